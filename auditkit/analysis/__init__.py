@@ -1,0 +1,1 @@
+"""Measurements that are useful alone, and that the checks build on."""

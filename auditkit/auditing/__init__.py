@@ -1,0 +1,1 @@
+"""audit(): settings, stages, the judge and the verdict."""

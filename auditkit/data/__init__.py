@@ -1,0 +1,1 @@
+"""What users bring: tables, labels, roles and models."""

@@ -1,0 +1,174 @@
+"""What the target means: the task, its classes, and which of them is positive."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array, Task
+from auditkit.errors import InputError, listing, suggestion
+
+MOST_CLASSES = 200
+# Whole numbers with more distinct values than this are taken for a quantity, not for classes.
+_MOST_INFERRED_CLASSES = 15
+_CONVENTIONAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The task, and its classes as the user spells them. A binary task's second is positive."""
+
+    task: Task
+    classes: tuple[object, ...] = ()
+    note: str | None = None
+
+    def encode(self, values: Any, what: str = "labels") -> Array:
+        """Turn labels into positions in `classes`, or into floats where there are no classes."""
+        series = _complete(values, what)
+        if not self.classes:
+            return _numbers(series, what)
+        codes, distinct = pd.factorize(series)
+        positions = [self.position(value) for value in distinct.tolist()]
+        unknown = [v for v, at in zip(distinct.tolist(), positions, strict=True) if at is None]
+        if unknown:
+            raise InputError(
+                f"The {what} hold {listing(unknown)}, but the classes are "
+                f"{listing(self.classes)}. Use the same labels everywhere."
+            )
+        encoded: Array = np.array(positions, dtype=np.int64)[codes]
+        return encoded
+
+    def decode(self, y: Array) -> Array:
+        """The inverse of `encode`."""
+        return pd.Series(self.classes).to_numpy()[y] if self.classes else y
+
+    def position(self, label: object) -> int | None:
+        """Where a label stands in `classes`; 1, 1.0 and a command line's "1" are one label."""
+        if label in self.classes:
+            return self.classes.index(label)
+        spellings = [_spelling(known) for known in self.classes]
+        return spellings.index(_spelling(label)) if _spelling(label) in spellings else None
+
+
+def infer_labels(
+    values: Any,
+    *,
+    task: Task | None = None,
+    pos_label: object = None,
+    model_classes: Sequence[object] | None = None,
+    may_choose_positive: bool = False,
+) -> Labels:
+    """Work out the task and the classes of a target.
+
+    `model_classes` are classes known from elsewhere, such as a fitted model, in its order.
+    Unless `may_choose_positive`, two labels that do not say which is positive are refused.
+    """
+    series = _complete(values, "labels")
+    if task in ("regression", "ranking", "density"):
+        return Labels(task)
+    seen = _ordered(series.unique().tolist())
+    if task is None and pos_label is None and model_classes is None and _is_quantity(seen):
+        return Labels("regression")
+    known = Labels("multiclass", tuple(model_classes or ()))
+    if known.classes:
+        known.encode(series)
+    classes = list(known.classes) or seen
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"The target has {len(classes):,} distinct values, over the limit of {MOST_CLASSES} "
+            "classes. For a quantity, pass task='regression' and no pos_label; otherwise check "
+            "that the target is not an identifier."
+        )
+    if len(classes) > 2 and (task == "binary" or pos_label is not None):
+        raise InputError(
+            f"A positive class needs two classes, but there are {len(classes)}: "
+            f"{listing(classes)}. Reduce the target to two, or leave out pos_label and task."
+        )
+    if len(classes) > 2 or task == "multiclass":
+        return Labels("multiclass", tuple(classes))
+    if pos_label is not None:
+        return _with_positive(classes, pos_label)
+    if conventional := _conventional(classes):
+        return conventional
+    if len(known.classes) == 2:
+        return Labels("binary", known.classes, f"{classes[1]!r}, the second class, is positive.")
+    if may_choose_positive:
+        rarer = min(reversed(classes), key=lambda label: int((series == label).sum()))
+        chosen = _with_positive(classes, rarer).classes
+        return Labels("binary", chosen, f"{rarer!r}, the rarer class, is taken as positive.")
+    raise InputError(
+        f"The labels are {listing(classes)}, which does not say which class is positive. "
+        f"Pass pos_label, for example pos_label={classes[-1]!r}."
+    )
+
+
+def _with_positive(classes: list[object], pos_label: object) -> Labels:
+    at = Labels("binary", tuple(classes)).position(pos_label)
+    if len(classes) == 1:
+        pair = (classes[0], pos_label) if at is None else (f"not {classes[0]}", classes[0])
+        return Labels("binary", pair)
+    if at is None:
+        raise InputError(
+            f"pos_label is {pos_label!r}, which is not a label. {suggestion(pos_label, classes)}"
+        )
+    return Labels("binary", (classes[1 - at], classes[at]))
+
+
+def _conventional(classes: list[object]) -> Labels | None:
+    by_spelling = {_spelling(label): label for label in classes}
+    for negative, positive in _CONVENTIONAL_PAIRS:
+        if len(by_spelling) == len(classes) and set(by_spelling) <= {negative, positive}:
+            # A class that does not occur is spelled like the one that does.
+            absent = (negative, positive) if isinstance(classes[0], str) else (0, 1)
+            pair = (by_spelling.get(negative, absent[0]), by_spelling.get(positive, absent[1]))
+            return Labels("binary", pair)
+    return None
+
+
+def _spelling(label: object) -> str:
+    return str(label).strip().casefold().removesuffix(".0")
+
+
+def _ordered(labels: list[Any]) -> list[Any]:
+    return sorted(
+        labels,
+        key=lambda label: (type(label) is str, label if _is_number(label) else 0, str(label)),
+    )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.number)
+
+
+def _is_quantity(distinct: list[Any]) -> bool:
+    if len(distinct) <= 2 or not all(map(_is_number, distinct)):
+        return False
+    return len(distinct) > _MOST_INFERRED_CLASSES or any(value % 1 for value in distinct)
+
+
+def _complete(values: Any, what: str) -> pd.Series:
+    series = pd.Series(values)
+    if series.empty:
+        raise InputError(f"There are no {what}. Pass at least one row.")
+    missing = np.flatnonzero(series.isna())
+    if missing.size:
+        raise InputError(
+            f"{missing.size:,} of {len(series):,} {what} are missing, the first at position "
+            f"{missing[0]}. Fill them in, or remove those rows."
+        )
+    if series.dtype == object and not all(map(pd.api.types.is_scalar, series)):
+        raise InputError(f"Some {what} are lists or other containers. Pass one value per row.")
+    return series
+
+
+def _numbers(series: pd.Series, what: str) -> Array:
+    numbers: Array = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = np.flatnonzero(~np.isfinite(numbers))
+    if bad.size:
+        raise InputError(
+            f"{bad.size:,} of {len(series):,} {what} are not finite numbers, the first being "
+            f"{series.tolist()[bad[0]]!r} at position {bad[0]}. Correct or remove those rows."
+        )
+    return numbers

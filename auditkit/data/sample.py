@@ -1,0 +1,80 @@
+"""The Sample: labels beside a model's output, the one input of every metric."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Task = Literal["binary", "multiclass", "regression", "ranking", "density"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Validated, aligned arrays with one entry per scored row.
+
+    Attributes
+    ----------
+    y
+        Positions in `classes` (binary: 1 is the positive class), target values, or relevance.
+    scores
+        Binary and ranking: one per row. Multiclass: a column per class. Density: log-likelihoods.
+    predictions
+        Positions in `classes`, or predicted values. None when no threshold is known.
+    weights
+        Importance. Rescaling them changes no estimate and no interval.
+    counts
+        How many observations each row stands for.
+    rows
+        Each row's identity, by default its position. Samples are paired through it, even if they
+        hold different rows or hold one row several times.
+    entities
+        Non-negative codes of clusters of rows, which are resampled whole.
+    queries
+        Non-negative codes of the queries of a ranking.
+    folds
+        The score is the mean of the scores of these groups.
+    strata
+        Rows are compared only within these groups, and `folds` is ignored.
+    """
+
+    task: Task
+    y: Array
+    scores: Array | None = None
+    predictions: Array | None = None
+    classes: tuple[object, ...] = ()
+    weights: Array | None = None
+    counts: Array | None = None
+    rows: Array | None = None
+    entities: Array | None = None
+    queries: Array | None = None
+    folds: Array | None = None
+    strata: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def identities(self) -> Array:
+        return np.arange(len(self)) if self.rows is None else self.rows
+
+    @property
+    def mass(self) -> Array:
+        """What each row weighs in a point estimate: its importance times its count."""
+        mass = np.ones(len(self))
+        for factor in (self.weights, self.counts):
+            if factor is not None:
+                mass = mass * factor
+        return mass
+
+    def take(self, selection: Array) -> Self:
+        """The rows at these positions, or where this mask is true, keeping their identities."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values["rows"] = self.identities
+        taken: dict[str, Any] = {
+            name: value[selection]
+            for name, value in values.items()
+            if isinstance(value, np.ndarray)
+        }
+        return replace(self, **taken)

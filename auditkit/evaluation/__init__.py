@@ -1,0 +1,1 @@
+"""The Evaluation, its Repairs, the reference model and the refit cache."""
