@@ -1,0 +1,47 @@
+"""Turn a table of inputs into the argument that a model takes.
+
+Each call returns a fresh copy, so a model that writes to its argument harms nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array
+from auditkit.errors import InputError, suggestion
+
+Arrange = Callable[[pd.DataFrame], Any]
+Layout = Literal["frame", "array", "sparse"] | Arrange
+
+
+def as_frame(inputs: pd.DataFrame) -> pd.DataFrame:
+    return inputs.copy()
+
+
+def as_array(inputs: pd.DataFrame) -> Array:
+    array: Array = inputs.to_numpy(copy=True)
+    if array.dtype == object:
+        numeric = all(map(pd.api.types.is_numeric_dtype, inputs.dtypes))
+        array = inputs.to_numpy(float if numeric else object, copy=True, na_value=np.nan)
+    return array
+
+
+def as_sparse(inputs: pd.DataFrame) -> Any:
+    from scipy.sparse import csr_matrix
+
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in inputs.dtypes):
+        return csr_matrix(inputs.sparse.to_coo())
+    return csr_matrix(as_array(inputs))
+
+
+_LAYOUTS: dict[str, Arrange] = {"frame": as_frame, "array": as_array, "sparse": as_sparse}
+
+
+def arrangement(layout: Layout) -> Arrange:
+    if callable(layout):
+        return layout
+    if layout not in _LAYOUTS:
+        raise InputError(f"There is no layout {layout!r}. {suggestion(layout, _LAYOUTS)}")
+    return _LAYOUTS[layout]

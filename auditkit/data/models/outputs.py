@@ -1,0 +1,143 @@
+"""Read what a model returns as the scores and predictions of a Sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.labels import Labels
+from auditkit.data.sample import Array
+from auditkit.errors import InputError, listing
+
+# The margin of a class that the model never saw: below any other, yet finite.
+_LOWEST_MARGIN = float(np.finfo(np.float32).min)
+_ROUNDING = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A model's `scores` and `predictions`, as `Sample` defines them."""
+
+    scores: Array | None = None
+    predictions: Array | None = None
+    are_probabilities: bool = False
+
+
+def per_row(returned: Any, rows: int) -> Array:
+    """Check that there is one value, or one row of values, for each row of the inputs."""
+    try:
+        values = np.asarray(returned)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"The model returned a {type(returned).__name__} that is not an array ({error}). "
+            "Return one value per row, or one column per class."
+        ) from error
+    if values.ndim not in (1, 2) or len(values) != rows:
+        what = f"shape {values.shape}" if values.ndim else f"a {type(returned).__name__}"
+        raise InputError(
+            f"The model returned {what} for {rows:,} rows. "
+            "Return one value per row, or one column per class."
+        )
+    return values
+
+
+def single_column(values: Array) -> Array:
+    if values.ndim == 2 and values.shape[1] != 1:
+        raise InputError(
+            f"The model returned {values.shape[1]} values per row where one is needed. "
+            "Check the task, or pass a function that picks the output to audit."
+        )
+    return values.reshape(len(values))
+
+
+def finite(values: Array) -> Array:
+    try:
+        numbers = values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model returned {listing(values.ravel()[:3].tolist())} where numbers are needed. "
+            "Check that the task and the target are those it was fitted for."
+        ) from error
+    bad = np.flatnonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1))
+    if bad.size:
+        raise InputError(
+            f"The model returned NaN or infinity for {bad.size:,} of {len(numbers):,} rows, the "
+            f"first at position {bad[0]}. Make it handle those rows, for example by imputing."
+        )
+    return numbers
+
+
+def predicted_labels(values: Array, labels: Labels) -> Array:
+    return labels.encode(single_column(values), "model's predictions")
+
+
+def class_scores(
+    values: Array, classes: Sequence[object] | None, labels: Labels, *, probabilities: bool
+) -> Array:
+    """Reorder a column per class, or a lone score of the second of two, to suit `labels`.
+
+    Without `classes`, columns follow the sorted labels, and a lone score is the positive class's.
+    """
+    scores = finite(values).reshape(len(values), -1)
+    if classes is None:
+        classes = labels.classes if scores.shape[1] == 1 else _sorted(labels.classes)
+    if scores.shape[1] == 1 and len(classes) == 2:
+        scores = np.column_stack([1 - scores if probabilities else -scores, scores])
+    if scores.shape[1] != len(classes):
+        raise InputError(
+            f"The model returned {scores.shape[1]} scores per row, but there are {len(classes)} "
+            f"classes: {listing(classes)}. Return one column per class."
+        )
+    columns = np.full((len(scores), len(labels.classes)), 0.0 if probabilities else _LOWEST_MARGIN)
+    columns[:, _positions(classes, labels)] = scores
+    return np.ascontiguousarray(columns[:, 1]) if labels.task == "binary" else columns
+
+
+def interpret(returned: Any, rows: int, labels: Labels, classes: Sequence[object] | None) -> Output:
+    """Tell labels from scores by their shape and values, for a model that does not say."""
+    values = per_row(returned, rows)
+    if values.ndim == 2 and values.shape[1] > 1:
+        if isinstance(returned, pd.DataFrame) and not isinstance(returned.columns, pd.RangeIndex):
+            classes = returned.columns.tolist()
+        numbers = finite(values)
+        probabilities = _in_unit_range(numbers) and np.allclose(numbers.sum(1), 1, atol=_ROUNDING)
+        scores = class_scores(numbers, classes, labels, probabilities=probabilities)
+        return Output(scores, scores.argmax(1) if scores.ndim == 2 else None, probabilities)
+    values = single_column(values)
+    if _are_labels(values, labels):
+        return Output(predictions=predicted_labels(values, labels))
+    probabilities = _in_unit_range(finite(values))
+    scores = class_scores(values, classes, labels, probabilities=probabilities)
+    return Output(scores, None, probabilities)
+
+
+def _are_labels(values: Array, labels: Labels) -> bool:
+    if values.dtype == object:
+        values = pd.Series(values).infer_objects().to_numpy()
+    if labels.task == "multiclass" or values.dtype.kind not in "biuf":
+        return True
+    # Floats that happen to be all 0 or 1 stay scores, so that every batch is read alike.
+    if values.dtype.kind == "f" and labels.position(1) == 1 and labels.position(0) == 0:
+        return False
+    distinct = pd.unique(values)
+    return len(distinct) <= 2 and all(labels.position(v) is not None for v in distinct.tolist())
+
+
+def _in_unit_range(numbers: Array) -> bool:
+    return bool(numbers.min() >= 0 and numbers.max() <= 1)
+
+
+def _sorted(classes: Sequence[Any]) -> list[object]:
+    return sorted(classes, key=lambda label: (isinstance(label, str), label))
+
+
+def _positions(classes: Sequence[object], labels: Labels) -> list[int]:
+    positions = [at for at in map(labels.position, classes) if at is not None]
+    if len(set(positions)) < len(classes):
+        raise InputError(
+            f"The model's classes are {listing(classes)}, but the target's are "
+            f"{listing(labels.classes)}. Spell the target as it was when the model was fitted."
+        )
+    return positions
