@@ -32,6 +32,11 @@ def check_names(names: Iterable[str], name: str) -> None:
         )
 
 
+def is_text(series: pd.Series) -> bool:
+    values = series.cat.categories if series.dtype == "category" else series
+    return bool(pd.api.types.infer_dtype(values) == "string")
+
+
 def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     """Copy a table, keeping its index, and say in what form a model would expect it."""
     if len(shape := getattr(source, "shape", ())) == 2:
@@ -115,10 +120,9 @@ def _from_sparse(matrix: Any) -> pd.DataFrame:
     # DataFrame.sparse.from_spmatrix would turn the zeros of a float matrix into NaN.
     columns = matrix.tocsc(copy=True)
     columns.sum_duplicates()
-    zero = columns.dtype.type(0).item()
     return pd.DataFrame(
         {
-            f"x{at}": pd.arrays.SparseArray(columns[:, [at]].toarray().ravel(), fill_value=zero)
+            f"x{at}": pd.arrays.SparseArray.from_spmatrix(columns[:, at : at + 1])
             for at in range(columns.shape[1])
         }
     )

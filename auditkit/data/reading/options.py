@@ -1,6 +1,7 @@
 """What a user can declare about a file, where the file alone does not settle it."""
 
-import codecs
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from auditkit.errors import InputError, suggestion
@@ -38,8 +39,8 @@ class ReadOptions:
     date_order: str | None = None
     header_line: int | None = None
     sheet: str | None = None
-    missing: tuple[str, ...] = ()
-    text_columns: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
+    text_columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("missing", "text_columns"):
@@ -63,11 +64,17 @@ class ReadOptions:
             )
         if self.encoding is not None:
             try:
-                "".encode(codecs.lookup(self.encoding).name)
+                "a".encode(self.encoding)
             except LookupError:
                 raise InputError(
                     f"{self.encoding!r} is not an encoding. Pass one such as 'utf-8' or 'cp1252'."
                 ) from None
+
+    @property
+    def missing_spellings(self) -> list[str]:
+        """The declared missing values, with -999 also as a column of floats would have it."""
+        whole = [value for value in self.missing if re.fullmatch(r"-?\d+", value)]
+        return [*self.missing, *(f"{value}{mark}0" for value in whole for mark in ".,")]
 
 
 def _is_separator(value: object) -> bool:

@@ -1,41 +1,192 @@
 """Read the tables of one audit together."""
 
 import os
-import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
-from auditkit.data.reading.memory import Layout, as_frame, check_alignment, with_target
+from auditkit.data.reading.columns import type_columns
+from auditkit.data.reading.files import file_name, read_file
+from auditkit.data.reading.memory import Layout, as_frame, check_alignment, is_text, with_target
 from auditkit.data.reading.options import ReadOptions
+from auditkit.data.reading.streams import is_file, is_standard_input
+from auditkit.errors import InputError, listing, suggestion
+
+_WORKED_OUT = ReadOptions()
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
+    """The tables of one audit.
+
+    Attributes
+    ----------
+    frames
+        Copies with a RangeIndex and unique string column names, under the keys of their sources.
+    notes
+        What was assumed in reading them.
+    target
+        The column that holds the y of `(X, y)` pairs, if there were any.
+    layout
+        The form in which a model fitted on these tables expects its input.
+    """
+
     frames: dict[str, pd.DataFrame]
     notes: tuple[str, ...] = ()
     target: str | None = None
     layout: Layout = "frame"
 
 
-def read_table(path: Any, **options: Any) -> pd.DataFrame:
-    return read_tables({"data": path}, ReadOptions(**options)).frames["data"]
+def read_table(
+    path: str | os.PathLike[str] | IO[Any],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
+    missing: Sequence[str] = (),
+    text_columns: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read a table as an audit reads it.
+
+    Whatever had to be assumed is stated in one `UserWarning`.
+
+    Parameters
+    ----------
+    path
+        A CSV, TSV, Parquet, Feather, JSON Lines or .xlsx file, which may be compressed; a folder
+        of Parquet files; an open file; or "-" for standard input.
+    separator
+        The character between cells, or "tab".
+    decimal
+        The decimal mark, "." or ",".
+    encoding
+        The text encoding, such as "cp1251".
+    date_order
+        "dmy", "mdy" or "ymd": how to read a date such as 03/04/2024.
+    header_line
+        The line or sheet row, counted from 1, that names the columns; 0 if none does.
+    sheet
+        The name of a workbook's sheet.
+    missing
+        Cell values that mean missing in every column, such as "-999".
+    text_columns
+        Columns to keep as they are written.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, ambiguous or over a limit. The message names the fix.
+
+    Examples
+    --------
+    >>> import io
+    >>> read_table(io.StringIO("id;score\\n007;0,5\\n"), separator=";").to_dict("list")
+    {'id': ['007'], 'score': [0.5]}
+    """
+    options = ReadOptions(
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        date_order=date_order,
+        header_line=header_line,
+        sheet=sheet,
+        missing=missing,
+        text_columns=text_columns,
+    )
+    tables = read_tables({"table": path}, options)
+    if tables.notes:
+        warnings.warn("\n".join(tables.notes), stacklevel=2)
+    return tables.frames["table"]
 
 
 def read_tables(
-    sources: Mapping[str, object], options: ReadOptions = ReadOptions(), *, labels: Sequence[str] = ()
+    sources: Mapping[str, Any], options: ReadOptions = _WORKED_OUT, *, labels: Sequence[str] = ()
 ) -> Tables:
-    frames, target, layout = {}, None, "frame"
-    for name, source in sources.items():
-        if isinstance(source, str | os.PathLike):
-            frame = pd.read_csv(sys.stdin if source == "-" else source, low_memory=False)
-        elif isinstance(source, tuple):
-            check_alignment(*source, name)
-            frame, layout = as_frame(source[0], name)
-            frame, target = with_target(frame, source[1], "target", name), "target"
-        else:
-            frame, layout = as_frame(source, name)
-        frames[name] = frame.reset_index(drop=True)
-    return Tables(frames, (), target, layout)
+    """Read files, typed together, and copy tables that are in memory, exactly as they are.
+
+    `labels` names the columns of class labels, whose mixed case is unified in files.
+    """
+    if sum(map(is_standard_input, sources.values())) > 1:
+        raise InputError("Only one table can come from standard input. Pass the others as files.")
+    files = {role: source for role, source in sources.items() if is_file(source)}
+    given = _in_memory({role: source for role, source in sources.items() if role not in files})
+    try:
+        read = _from_files(files, options, labels, list(given.frames.values()))
+    except MemoryError:
+        raise InputError(
+            f"There is not enough memory to read {listing(map(str, files.values()))}. "
+            "Audit a sample of the rows."
+        ) from None
+    frames = {role: (read if role in files else given).frames[role] for role in sources}
+    for role, frame in frames.items():
+        if not len(frame):
+            name = file_name(files[role], role) if role in files else role
+            raise InputError(f"{name} has no rows. Pass at least one.")
+    notes = read.notes + given.notes
+    if not files and options != _WORKED_OUT:
+        notes += ("Reading options apply to files. Tables in memory are used as they are.",)
+    return Tables(frames, notes, given.target, given.layout)
+
+
+def _from_files(
+    files: Mapping[str, Any],
+    options: ReadOptions,
+    labels: Sequence[str],
+    others: list[pd.DataFrame],
+) -> Tables:
+    names = [file_name(source, role) for role, source in files.items()]
+    tables = {
+        role: read_file(
+            source, name if names.count(name) == 1 else f"{name} ({role})", options, labels
+        )
+        for (role, source), name in zip(files.items(), names, strict=True)
+    }
+    known = dict.fromkeys(name for table in tables.values() for name in table.order)
+    for name in options.text_columns:
+        if files and name not in known:
+            raise InputError(f"The text column {name!r} is in no file. {suggestion(name, known)}")
+    untyped = {name for table in tables.values() for name in table.cells}
+    text = {
+        name
+        for columns in (*others, *(table.typed for table in tables.values()))
+        for name, series in columns.items()
+        if name in untyped and is_text(series)
+    }
+    type_columns(list(tables.values()), options, labels, text)
+    frames = {
+        role: pd.DataFrame({name: table.typed[name] for name in table.order})
+        for role, table in tables.items()
+    }
+    return Tables(frames, tuple(note for table in tables.values() for note in table.notes))
+
+
+def _in_memory(sources: Mapping[str, Any]) -> Tables:
+    frames, layouts, targets, notes = {}, [], {}, []
+    for role, source in sources.items():
+        if isinstance(source, tuple) and len(source) == 2:
+            check_alignment(source[0], source[1], role)
+            source, targets[role] = source
+        frame, layout = as_frame(source, role)
+        if named := [name for name in frame.index.names if name not in (None, *frame.columns)]:
+            notes.append(f"{role}: The index {listing(named)} is unused. reset_index() keeps it.")
+        frames[role] = frame.reset_index(drop=True)
+        layouts.append(layout)
+    target = None
+    if targets:
+        names = (getattr(y, "name", None) for y in targets.values())
+        target = next((name for name in names if name and isinstance(name, str)), "target")
+        while any(target in frames[role].columns for role in targets):
+            target += "_"
+        for role, y in targets.items():
+            frames[role] = with_target(frames[role], y, target, role)
+    return Tables(frames, tuple(notes), target, layouts[0] if layouts else "frame")

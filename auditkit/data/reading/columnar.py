@@ -1,0 +1,92 @@
+"""Parquet and Feather, which bring their own types."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+
+from auditkit.data.reading.memory import check_names, check_width, is_text
+from auditkit.data.reading.numbers import exceeds_floats, plain_numbers
+from auditkit.data.reading.options import ReadOptions
+from auditkit.data.reading.raw import RawTable, among, emptied
+from auditkit.data.reading.streams import check_size
+from auditkit.errors import InputError
+
+PARQUET_SIGNATURE = b"PAR1\x15"
+FEATHER_SIGNATURE = b"ARROW1\0"
+
+
+def read_columnar(
+    source: bytes | Path, options: ReadOptions, labels: Collection[str], table: RawTable
+) -> None:
+    """Read the bytes of a file, or a folder of Parquet files."""
+    try:
+        is_feather = isinstance(source, bytes) and source.startswith(FEATHER_SIGNATURE)
+        stored = _feather(source, table.name) if is_feather else _parquet(source, table.name)
+        check_names(stored.column_names, table.name)
+        frame = _declared(stored, options, table).to_pandas(date_as_object=False)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OSError) as error:
+        raise InputError(f"{table.name} cannot be read ({error}). Export it again.") from error
+    if named := [name for name in frame.index.names if name not in (None, *frame.columns)]:
+        frame = frame.reset_index(named)
+        table.note("The stored index is read as a column.")
+    for name, series in frame.reset_index(drop=True).items():
+        table.order.append(str(name))
+        table.typed[str(name)] = series
+    # Stored text stays text, but labels are tidied as in any other file.
+    for name in set(labels).intersection(table.typed):
+        if table.typed[name].dtype != "category" and is_text(table.typed[name]):
+            table.cells[name] = pa.chunked_array([pa.array(table.typed[name])])
+
+
+def _parquet(source: bytes | Path, name: str) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    files = (
+        sorted(source.rglob("*.parquet")) if isinstance(source, Path) else [pa.py_buffer(source)]
+    )
+    if not files:
+        raise InputError(f"{name} is a folder without Parquet files. Pass the path of a table.")
+    size = 0
+    for metadata in map(pq.read_metadata, files):
+        check_width(metadata.num_columns, name)
+        stored = sum(
+            metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)
+        )
+        # Repeated values take no room in the file, and eight bytes each in memory.
+        size += max(stored, 8 * metadata.num_rows * metadata.num_columns)
+        check_size(size, name)
+    return pq.read_table(source) if isinstance(source, Path) else pq.ParquetFile(files[0]).read()
+
+
+def _feather(source: bytes | Path, name: str) -> pa.Table:
+    reader = pa.ipc.open_file(source)
+    check_width(len(reader.schema), name)
+    size = 0
+    for at in range(reader.num_record_batches):
+        size += reader.get_batch(at).nbytes
+        check_size(size, name)
+    return reader.read_all()
+
+
+def _declared(stored: pa.Table, options: ReadOptions, table: RawTable) -> pa.Table:
+    """With the declared text columns and missing values, and no number that pandas would spoil."""
+    for at, (name, original) in enumerate(zip(stored.column_names, stored.columns, strict=True)):
+        if pa.types.is_nested(original.type):
+            continue
+        column = original
+        if pa.types.is_decimal(column.type):
+            written = column.cast(pa.large_string())
+            numbers = plain_numbers(written)
+            column = numbers.values if numbers else written
+        if options.missing:
+            missing = among(column.cast(pa.large_string()), options.missing_spellings)
+            column = emptied(column, missing)
+        if name in options.text_columns:
+            column = column.cast(pa.large_string())
+        elif pa.types.is_integer(column.type) and column.null_count and exceeds_floats(column):
+            column = column.cast(pa.large_string())
+            table.note("Kept {columns} as text, to keep long numbers exact.", name)
+        if column is not original:
+            stored = stored.set_column(at, name, column)
+    return stored

@@ -1,0 +1,92 @@
+"""Excel workbooks."""
+
+import io
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from auditkit.data.reading.grid import fill
+from auditkit.data.reading.header import SAMPLED_ROWS, find_header
+from auditkit.data.reading.options import ReadOptions
+from auditkit.data.reading.raw import BLANKS, RawTable, as_cells
+from auditkit.data.reading.streams import check_size
+from auditkit.errors import InputError, listing, suggestion
+
+_DAMAGE = (KeyError, OSError, SyntaxError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+def read_excel(data: bytes, options: ReadOptions, table: RawTable) -> None:
+    rows = _chosen_rows(data, options.sheet, table)
+    width = max(map(len, rows), default=0)
+    check_size(8 * width * len(rows), table.name)
+    head = [
+        ["" if value is None else str(value) for value in row] + [""] * (width - len(row))
+        for row in rows[: SAMPLED_ROWS + (options.header_line or 0)]
+    ]
+    names, body = find_header(head, list(range(1, len(head) + 1)), options.header_line, table)
+    columns = [values[1:] for values in zip_longest(names, *rows[body:])]
+    fill(table, names, [as_cells(values) for values in columns])
+    table.native = {
+        name.strip(BLANKS) or f"Unnamed: {at}"
+        for at, (name, values) in enumerate(zip(names, columns, strict=True))
+        if float in map(type, values)
+    }
+
+
+def _chosen_rows(data: bytes, sheet: str | None, table: RawTable) -> list[list[Any]]:
+    try:
+        import openpyxl
+    except ImportError:
+        raise InputError(
+            f"{table.name} is an Excel workbook. Install auditkit with its 'excel' extra "
+            "(or install openpyxl), or save the sheet as CSV."
+        ) from None
+    try:
+        with warnings.catch_warnings():
+            # They concern styles and extensions, which hold no values.
+            warnings.simplefilter("ignore", UserWarning)
+            workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            chosen = _sheet(workbook.worksheets, sheet, table)
+            return list(_rows(chosen))
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{table.name} cannot be read ({error}). Save it again.") from error
+
+
+def _sheet(sheets: list[Any], name: str | None, table: RawTable) -> Any:
+    by_title = {sheet.title: sheet for sheet in sheets}
+    if name is not None:
+        if name not in by_title:
+            raise InputError(f"{table.name} has no sheet {name!r}. {suggestion(name, by_title)}")
+        return by_title[name]
+    used = [sheet for sheet in sheets if sheet.sheet_state == "visible" and any(_rows(sheet))]
+    # A cover page or a sheet of remarks has no two rows of several cells.
+    tabular = [sheet for sheet in used if _is_tabular(sheet)] or used or sheets[:1]
+    if len(tabular) > 1:
+        raise InputError(
+            f"{table.name} has tables in the sheets {listing(sheet.title for sheet in tabular)}. "
+            "Pass sheet to choose one."
+        )
+    if len(sheets) > 1:
+        table.note(f"Read the sheet {tabular[0].title!r}. Pass sheet for another.")
+    return tabular[0]
+
+
+def _is_tabular(sheet: Any) -> bool:
+    wide = (row for row in _rows(sheet) if len(row) - row.count(None) > 1)
+    return bool(next(wide, None) and next(wide, None))
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """Each row up to its last value."""
+    # Some programs record too small a size, and rows beyond it would be lost.
+    sheet.reset_dimensions()
+    for values in sheet.iter_rows(values_only=True):
+        row = list(values)
+        while row and row[-1] is None:
+            row.pop()
+        yield row

@@ -1,0 +1,127 @@
+"""A file's table before its columns are typed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from auditkit.data.limits import MOST_CELL_CHARACTERS
+from auditkit.errors import InputError, listing
+
+# A column of Arrow strings, null where a cell is empty.
+Cells: TypeAlias = Any
+
+# Beside ordinary blanks: the no-break spaces, the zero-width space, a stray BOM and NUL padding.
+BLANKS = " \t\n\xa0\u202f\u3000\u200b\ufeff\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A column's typed values, and what was assumed, in sentences about "{columns}"."""
+
+    values: pa.ChunkedArray
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class RawTable:
+    """What the steps of reading one file hand to each other.
+
+    Attributes
+    ----------
+    name
+        What messages call the file.
+    cells
+        The columns that are still text.
+    typed
+        The columns that have their type.
+    order
+        The names of all columns, as the file orders them.
+    native
+        Columns whose numbers the file stores as numbers, so that their point is a decimal point.
+    """
+
+    name: str
+    cells: dict[str, Cells] = field(default_factory=dict)
+    typed: dict[str, pd.Series] = field(default_factory=dict)
+    order: list[str] = field(default_factory=list)
+    native: set[str] = field(default_factory=set)
+    separator: str | None = None
+    _notes: dict[str, list[str]] = field(default_factory=dict)
+
+    def note(self, sentence: str, column: str | None = None) -> None:
+        """Record an assumption. Columns that share a sentence are listed at its "{columns}"."""
+        columns = self._notes.setdefault(sentence, [])
+        if column is not None:
+            columns.append(column)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{self.name}: {sentence.replace('{columns}', listing(columns), bool(columns))}"
+            for sentence, columns in self._notes.items()
+        ]
+
+    def check_cell_sizes(self) -> None:
+        for column, cells in self.cells.items():
+            # Counting bytes is free, and a character takes at least one.
+            if _most(pc.binary_length(cells)) <= MOST_CELL_CHARACTERS:
+                continue
+            if (longest := _most(pc.utf8_length(cells))) > MOST_CELL_CHARACTERS:
+                raise InputError(
+                    f"{self.name}: a cell of {column!r} has {longest:,} characters, over the "
+                    f"limit of {MOST_CELL_CHARACTERS:,}. Shorten it, or remove the column."
+                )
+
+
+def _most(lengths: Any) -> int:
+    return int(pc.max(lengths).as_py() or 0)
+
+
+def trimmed(cells: Cells) -> Cells:
+    """Without the blanks around each cell; a cell of blanks is empty."""
+    cells = pc.utf8_trim(cells, BLANKS)
+    return emptied(cells, pc.equal(cells, ""))
+
+
+def emptied(cells: Cells, where: Any) -> Cells:
+    return pc.if_else(where, None, cells) if some(where) else cells
+
+
+def among(cells: Cells, values: Any) -> Any:
+    return pc.is_in(cells, pa.array(values, cells.type))
+
+
+def matching(cells: Cells, pattern: str) -> Any:
+    """Which cells match the pattern from end to end; null for the empty ones."""
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def some(mask: Any) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def every(mask: Any) -> bool:
+    return bool(pc.all(mask, min_count=0).as_py())
+
+
+def all_match(cells: Cells, pattern: str) -> bool:
+    """Whether every filled cell matches. Most columns fail at their start, which is cheap."""
+    return every(matching(cells[:100], pattern)) and every(matching(cells, pattern))
+
+
+def first(cells: Cells, where: Any) -> str:
+    return str(cells.filter(where)[0].as_py())
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def as_cells(values: Iterable[object]) -> Cells:
+    """Write out values that came one by one, so that they are typed like those of a text file."""
+    texts = [None if value is None or value == "" else str(value) for value in values]
+    return pa.chunked_array([pa.array(texts, pa.large_string())])

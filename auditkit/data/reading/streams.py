@@ -1,0 +1,130 @@
+"""From a path or a stream to bytes, unpacked within the limits."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from auditkit.data.limits import MOST_DECOMPRESSED_BYTES, MOST_LINE_BYTES
+from auditkit.data.reading.raw import shortened
+from auditkit.errors import InputError, listing, suggestion
+
+# More than this is measured before it is kept, so that a refusal takes little memory.
+_KEPT_UNMEASURED = 128 * 2**20
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY&SY": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
+}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+ZIP_SIGNATURE = b"PK\x03\x04"
+
+
+def is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike | io.IOBase)
+
+
+def is_folder(source: Any) -> bool:
+    try:
+        return not isinstance(source, io.IOBase) and Path(source).expanduser().is_dir()
+    except OSError:
+        return False
+
+
+def is_standard_input(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and os.fspath(source) == "-"
+
+
+def read_bytes(source: Any, name: str) -> bytes:
+    """The content of a file, whose compression is told by its first bytes and not by its name."""
+    data = _stored(source)
+    try:
+        if data.startswith(ZIP_SIGNATURE):
+            return _unzipped(data, name)
+        for signature, decompressor in _DECOMPRESSORS.items():
+            if re.match(signature, data):
+                return _unpacked(decompressor, data, name)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{name} cannot be decompressed ({error}). Copy or export it again."
+        ) from error
+    return data
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MOST_DECOMPRESSED_BYTES:
+        raise InputError(
+            f"{name} is over the limit of {MOST_DECOMPRESSED_BYTES / 2**30:g} GiB on decompressed "
+            "size. Audit a sample of its rows, or load it yourself and pass the table."
+        )
+
+
+def line_too_long(name: str) -> InputError:
+    return InputError(
+        f"{name} has a row over the limit of {MOST_LINE_BYTES // 2**20} MiB. "
+        "Shorten its cells, and check that each row is on its own line."
+    )
+
+
+def _stored(source: Any) -> bytes:
+    if is_standard_input(source):
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe a table in, or name a file.")
+        source = getattr(sys.stdin, "buffer", sys.stdin)
+    if isinstance(source, io.IOBase):
+        content = source.read()
+        return content.encode() if isinstance(content, str) else bytes(content)
+    if re.match(r"\w{2,}://", str(source)):
+        raise InputError(f"{source} is a URL. Download it, and pass the path of the file.")
+    path = Path(source).expanduser()
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        nearby = sorted(entry.name for entry in path.parent.glob("*.*"))
+        hint = suggestion(path.name, nearby) if nearby else "Check the path."
+        raise InputError(f"There is no file {str(path)!r}. {hint}") from None
+    except OSError as error:
+        raise InputError(
+            f"{shortened(str(path))!r} cannot be opened: {error.strerror}. Check the path."
+        ) from error
+
+
+def _unzipped(data: bytes, name: str) -> bytes:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_size(sum(member.file_size for member in archive.infolist()), name)
+    members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX/" not in m]
+    if "xl/workbook.xml" in members:
+        return data
+    if len(members) != 1:
+        raise InputError(
+            f"{name} is an archive of {listing(members)}. Pass one table, as CSV, Parquet or .xlsx."
+        )
+    return _unpacked(lambda packed: zipfile.ZipFile(packed).open(members[0]), data, name)
+
+
+def _unpacked(decompressor: Callable[[Any], Any], data: bytes, name: str) -> bytes:
+    blocks, size = [], 0
+    with decompressor(io.BytesIO(data)) as stream:
+        while block := stream.read(MOST_LINE_BYTES):
+            size += len(block)
+            check_size(size, name)
+            if len(block) == MOST_LINE_BYTES and b"\n" not in block and b"\r" not in block:
+                raise line_too_long(name)
+            if size <= _KEPT_UNMEASURED:
+                blocks.append(block)
+    if size <= _KEPT_UNMEASURED:
+        return b"".join(blocks)
+    blocks.clear()
+    with decompressor(io.BytesIO(data)) as stream:
+        return bytes(stream.read())
