@@ -4,9 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from auditkit import metrics
+    from auditkit import metrics, plots, testing
+    from auditkit.analysis.ablation import ablate
+    from auditkit.analysis.attribution import attribute
+    from auditkit.analysis.duplicates import find_duplicates
+    from auditkit.analysis.slice_search import find_slices
+    from auditkit.analysis.slices import slice_metrics
+    from auditkit.analysis.splitting import LeakFreeSplit
+    from auditkit.auditing.audit import audit
+    from auditkit.auditing.procedure import audit_procedure
+    from auditkit.checks.check import check
+    from auditkit.checks.signal import Signal
     from auditkit.data.reading import read_table
     from auditkit.errors import InputError
+    from auditkit.report.report import Report, load_report
     from auditkit.stats.comparing import compare
     from auditkit.stats.estimating import estimate
     from auditkit.stats.results import Estimate
@@ -15,11 +26,44 @@ if TYPE_CHECKING:
 _HOMES = {
     "Estimate": "stats.results",
     "InputError": "errors",
+    "LeakFreeSplit": "analysis.splitting",
+    "Report": "report.report",
+    "Signal": "checks.signal",
+    "ablate": "analysis.ablation",
+    "attribute": "analysis.attribution",
+    "audit": "auditing.audit",
+    "audit_procedure": "auditing.procedure",
+    "check": "checks.check",
     "compare": "stats.comparing",
     "estimate": "stats.estimating",
+    "find_duplicates": "analysis.duplicates",
+    "find_slices": "analysis.slice_search",
+    "load_report": "report.report",
     "read_table": "data.reading",
+    "slice_metrics": "analysis.slices",
 }
-__all__ = ["Estimate", "InputError", "compare", "estimate", "metrics", "read_table"]
+__all__ = [
+    "Estimate",
+    "InputError",
+    "LeakFreeSplit",
+    "Report",
+    "Signal",
+    "ablate",
+    "attribute",
+    "audit",
+    "audit_procedure",
+    "check",
+    "compare",
+    "estimate",
+    "find_duplicates",
+    "find_slices",
+    "load_report",
+    "metrics",
+    "plots",
+    "read_table",
+    "slice_metrics",
+    "testing",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,67 @@
+"""`audit()`: from tables and a model to a Report."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from auditkit.auditing.correction import correct
+from auditkit.auditing.pricing import whose
+from auditkit.auditing.progress import progress_shown
+from auditkit.auditing.selection import select
+from auditkit.auditing.settings import settings_from
+from auditkit.auditing.stages import Proceedings
+from auditkit.auditing.verdict import verdict_of
+from auditkit.checks.check import Check
+from auditkit.evaluation.assembly import assemble
+from auditkit.report.parts import Headline
+from auditkit.report.report import Report
+
+_SEVERITIES = ("fail", "warn", "info")
+
+
+def audit(
+    data: Any,
+    *,
+    train: Any = None,
+    fresh: Any = None,
+    model: Any = None,
+    fit: Callable[[Any, Any], Any] | None = None,
+    cv: Any = None,
+    extra_checks: Sequence[Check] = (),
+    progress: bool | None = None,
+    **settings: Any,
+) -> Report:
+    """Find the flaws in an evaluation, price each, and correct the score."""
+    chosen = settings_from(settings)
+    selection = select(chosen, extra_checks)
+    with progress_shown(progress) as announce:
+        announce("reading and predicting")
+        evaluation, notes = assemble(
+            data,
+            chosen,
+            train=train,
+            fresh=fresh,
+            model=model,
+            fit=fit,
+            cv=cv,
+            metric=chosen.metric,
+            seed=chosen.seed,
+            n_jobs=chosen.n_jobs,
+        )
+        proceedings = Proceedings(evaluation, lambda finding: None)
+        proceedings.run(selection.checks, selection.left_out, chosen.check_options or {}, announce)
+        corrected, correction = correct(evaluation, proceedings.flaws)
+    findings = sorted(proceedings.findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+    return Report(
+        verdict=verdict_of(findings, proceedings.results, selection.required),
+        headline=Headline(
+            evaluation.metric.name,
+            evaluation.score(),
+            corrected.score() if corrected else None,
+            correction,
+            evaluation.metric.direction,
+            whose(evaluation),
+        ),
+        findings=tuple(findings),
+        checks=tuple(proceedings.results),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,71 @@
+"""The corrected score: one joint repair of every flaw, never a sum of prices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from auditkit.auditing.pricing import method_of, repaired, sentence, unlike, whose
+from auditkit.auditing.stages import Flaw
+from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.report.parts import Correction, Step, Unrepaired
+
+
+@dataclass(frozen=True, eq=False)
+class _Path:
+    end: Evaluation
+    steps: tuple[Step, ...]
+    unrepaired: tuple[Unrepaired, ...]
+
+
+def correct(reported: Evaluation, flaws: Sequence[Flaw]) -> tuple[Evaluation | None, Correction]:
+    """The evaluation with the flaws repaired, if any can be, and the steps that lead to it.
+
+    The user's model is kept unless the reference model, scoring about the same, can follow
+    more of the repairs.
+    """
+    if not flaws:
+        return None, Correction("none-needed", whose(reported))
+    path = _walk(reported, flaws, reported)
+    if len(path.unrepaired) > sum(flaw.repair is None for flaw in flaws):
+        detour = _on_reference(reported, flaws)
+        if detour is not None and len(detour.unrepaired) < len(path.unrepaired):
+            path = detour
+    if not path.steps:
+        return None, Correction("unpriced", whose(reported), unrepaired=path.unrepaired)
+    return path.end, Correction(
+        "partial" if path.unrepaired else "complete",
+        whose(path.end),
+        "pooled" if path.end.strata is None else "within-strata",
+        path.steps,
+        path.unrepaired,
+    )
+
+
+def _on_reference(reported: Evaluation, flaws: Sequence[Flaw]) -> _Path | None:
+    try:
+        stand_in = reported.on_reference_model()
+        if unlike(stand_in, reported):
+            return None
+    except CannotScore:
+        return None
+    first = Step(None, "by the reference model", "reference-model", stand_in.score())
+    path = _walk(stand_in, flaws, reported)
+    return _Path(path.end, (first, *path.steps), path.unrepaired)
+
+
+def _walk(evaluation: Evaluation, flaws: Sequence[Flaw], reported: Evaluation) -> _Path:
+    steps, unrepaired = [], []
+    for flaw in flaws:
+        check, title = flaw.finding.check, flaw.finding.title
+        if flaw.repair is None:
+            unrepaired.append(Unrepaired(check, title, "No edit of the evaluation removes it."))
+            continue
+        try:
+            after = repaired(evaluation, flaw.repair)
+        except CannotScore as obstacle:
+            reason = flaw.finding.unpriced or sentence(str(obstacle))
+            unrepaired.append(Unrepaired(check, title, reason))
+            continue
+        method = method_of(evaluation, after, reported)
+        steps.append(Step(check, flaw.repair.label, method, after.score()))
+        evaluation = after
+    return _Path(evaluation, tuple(steps), tuple(unrepaired))

@@ -1,0 +1,103 @@
+"""From a check's rulings to its findings and its status."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from auditkit.auditing.judge import Ruling
+from auditkit.checks.check import Check
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.report.coding import encode
+from auditkit.report.parts import CheckResult, Finding, Hypothesis, Outcome, Severity, Status
+
+# A report does not grow with the data.
+_MOST_LISTED = 50
+_GRAVEST_FIRST: tuple[Outcome, ...] = ("fail", "warn", "inconclusive", "info", "passed")
+
+
+def severity_of(ruling: Ruling) -> Severity:
+    return ruling.outcome if ruling.outcome in ("fail", "warn") else "info"
+
+
+def finding_of(check: Check, rulings: Sequence[Ruling]) -> Finding:
+    """One finding for rulings that have one cause; the first of them leads."""
+    lead, *others = rulings
+    signal, pricing = lead.signal, lead.pricing
+    evidence: dict[str, Any] = dict(signal.evidence)
+    if signal.effect is not None:
+        test = {"quantity": signal.quantity, "floor": signal.floor, "p_value": signal.p_value}
+        evidence = {"effect": signal.effect, **test, **evidence}
+    if others:
+        evidence["also"] = [ruling.signal.title for ruling in others]
+    is_harmless = lead.outcome == "passed"
+    return Finding(
+        check.name,
+        check.family,
+        severity_of(lead),
+        signal.title,
+        signal.columns,
+        signal.advice or (signal.repair.advice if signal.repair else None),
+        encode(evidence, _MOST_LISTED),
+        price=pricing.price if pricing else None,
+        unpriced=pricing.unpriced if pricing else None,
+        question=None if is_harmless else signal.question,
+        answer=None if is_harmless else signal.answer,
+    )
+
+
+def by_cause(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
+    """The shown rulings, with tests of the same columns and severity together, largest first."""
+    causes: dict[object, list[Ruling]] = {}
+    for ruling in rulings:
+        if ruling.is_shown:
+            signal = ruling.signal
+            is_one_of_many = signal.basis == "test" and signal.repair is None
+            cause = (signal.columns, severity_of(ruling)) if is_one_of_many else ruling
+            causes.setdefault(cause, []).append(ruling)
+    return [sorted(group, key=_size, reverse=True) for group in causes.values()]
+
+
+def result_of(
+    check: Check, rulings: Sequence[Ruling], alpha: float, evaluation: Evaluation
+) -> CheckResult:
+    """How the check ended. It passes only if everything that it tried did."""
+    ordered = sorted(rulings, key=lambda r: (_GRAVEST_FIRST.index(r.outcome), -_size(r)))
+    deciding = [ruling for ruling in ordered if ruling.outcome != "info"]
+    status: Status = "inconclusive"
+    reason = "There was nothing that it could test."
+    if deciding:
+        if deciding[0].outcome in ("fail", "warn"):
+            status = "flagged"
+        elif deciding[0].outcome == "passed":
+            status = "passed"
+        reason = _reason([r for r in deciding if r.outcome == deciding[0].outcome], evaluation)
+    hypotheses = tuple(
+        Hypothesis(r.signal.title, r.outcome, r.signal.effect, r.signal.floor, r.signal.p_value)
+        for r in ordered[:_MOST_LISTED]
+    )
+    return CheckResult(
+        check.name,
+        check.family,
+        status,
+        None if status == "flagged" else reason,
+        asks_of(check),
+        alpha if check.tests else None,
+        hypotheses,
+    )
+
+
+def asks_of(check: Check) -> str:
+    return " ".join(check.doc.partition("\n\n")[0].split())
+
+
+def _reason(rulings: Sequence[Ruling], evaluation: Evaluation) -> str:
+    reasons = [ruling.why for ruling in rulings[:2]]
+    if more := len(rulings) - len(reasons):
+        reasons.append(f"Likewise for {more:,} more.")
+    if evaluation.repairs:
+        reasons.append(f"Checked {' and '.join(repair.label for repair in evaluation.repairs)}.")
+    return " ".join(reasons)
+
+
+def _size(ruling: Ruling) -> float:
+    effect, floor = ruling.signal.effect, ruling.signal.floor
+    return effect.value / floor if effect and floor and effect.value == effect.value else 0.0

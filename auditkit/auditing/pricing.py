@@ -1,0 +1,100 @@
+"""What one repair costs the score."""
+
+import math
+from dataclasses import dataclass, replace
+
+from auditkit.errors import InputError
+from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
+from auditkit.report.parts import Method, Price, Whose
+from auditkit.stats.results import Difference
+
+# The reference model stands in for the user's only if it scores this close to it: an absolute
+# gap for scores, and a relative one for losses.
+_CLOSE_SCORE = 0.05
+_CLOSE_LOSS = 0.125
+
+
+@dataclass(frozen=True, eq=False)
+class Pricing:
+    """What came of pricing a repair.
+
+    `inflation` may be known where `price` is withheld: a reference model that is unlike the
+    user's shows that the data has a flaw, but not what the flaw gave the user.
+    """
+
+    repaired: Evaluation | None = None
+    inflation: Difference | None = None
+    floor: float = math.nan
+    price: Price | None = None
+    unpriced: str | None = None
+
+
+def price(evaluation: Evaluation, repair: Repair, reported: Evaluation) -> Pricing:
+    """Price a repair on the user's model or, where that cannot follow it, on the reference."""
+    try:
+        return _price_on(evaluation, repair, reported)
+    except CannotScore as obstacle:
+        try:
+            return _price_on(evaluation.on_reference_model(), repair, reported)
+        except CannotScore:
+            return Pricing(unpriced=sentence(str(obstacle)))
+
+
+def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
+    """The evaluation with one more repair, known to have a score."""
+    after = evaluation.apply(repair)
+    try:
+        score = after.score()
+    except InputError as error:
+        raise CannotScore(f"the model fails on the repaired data. {error}") from error
+    if math.isnan(score.value):
+        raise CannotScore(f"the repaired score is undefined: {score.note}")
+    return after
+
+
+def method_of(before: Evaluation, after: Evaluation, reported: Evaluation) -> Method:
+    if after.source is not reported.source:
+        return "reference-model"
+    if after.masks != before.masks:
+        return "masking"
+    same_fits = (before.edits, before.refits) == (after.edits, after.refits) and all(
+        any(split.train is earlier.train for earlier in before.splits) for split in after.splits
+    )
+    return "rescoring" if same_fits else "refit"
+
+
+def whose(evaluation: Evaluation) -> Whose:
+    return "reference" if evaluation.source.is_reference else "yours"
+
+
+def unlike(stand_in: Evaluation, reported: Evaluation) -> str | None:
+    """Why the reference model cannot speak for the user's, if it cannot."""
+    if stand_in.source is reported.source:
+        return None
+    ours, theirs = stand_in.original.score().value, reported.score().value
+    allowed = _CLOSE_LOSS * abs(theirs) if reported.metric.is_loss else _CLOSE_SCORE
+    if abs(ours - theirs) <= allowed:
+        return None
+    return (
+        f"The reference model scores {ours:.3g} where yours scores {theirs:.3g}, too far apart "
+        "for it to stand in for a model that cannot be refitted."
+    )
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def _price_on(before: Evaluation, repair: Repair, reported: Evaluation) -> Pricing:
+    after = repaired(before, repair)
+    method = method_of(before, after, reported)
+    if after.refits and not before.refits and (after.edits or after.splits is not before.splits):
+        # Compare refit with refit: the model as handed in may have learnt from other rows.
+        before = replace(before, refits=True)
+    inflation, flawed = before.loss_from(after), before.score()
+    if objection := unlike(after, reported):
+        gist = f"On it, the score goes from {flawed.value:.3g} to {after.score().value:.3g}."
+        return Pricing(after, inflation, before.floor, unpriced=f"{objection} {gist}")
+    earlier = tuple(made.label for made in before.repairs)
+    found = Price(method, flawed, after.score(), inflation, whose(after), repair.label, earlier)
+    return Pricing(after, inflation, before.floor, found)

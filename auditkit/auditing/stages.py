@@ -1,0 +1,92 @@
+"""Run the checks in order, each on the evaluation as the earlier ones left it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from auditkit.auditing.budget import shares
+from auditkit.auditing.findings import asks_of, by_cause, finding_of, result_of
+from auditkit.auditing.judge import Judge, Ruling, adjusted
+from auditkit.checks.check import STAGES, Check
+from auditkit.errors import InputError
+from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
+from auditkit.report.parts import CheckResult, Finding, Status, Waiver
+
+
+@dataclass(frozen=True, eq=False)
+class Flaw:
+    """A finding that inflates the score, with its repair if it has one."""
+
+    finding: Finding
+    repair: Repair | None
+
+
+@dataclass(eq=False)
+class Proceedings:
+    """The state of an audit while its checks run.
+
+    A leak that lifts the score to 1.0 hides every other flaw, and one cause can show as several
+    symptoms. So `current` takes on the repair of each finding that counts.
+    """
+
+    reported: Evaluation
+    waiver_for: Callable[[Finding], Waiver | None]
+    current: Evaluation = field(init=False)
+    findings: list[Finding] = field(default_factory=list)
+    results: list[CheckResult] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.current = self.reported
+
+    def run(
+        self,
+        checks: Sequence[Check],
+        left_out: Mapping[str, str],
+        options: Mapping[str, Mapping[str, Any]],
+        announce: Callable[[str], None],
+    ) -> None:
+        """Run the checks, except those for which `left_out` gives a reason."""
+        alphas = shares(checks, self.reported)
+        for check in sorted(checks, key=lambda check: STAGES.index(check.stage)):
+            lacking = check.lacking(self.reported)
+            if reason := left_out.get(check.name) or (lacking and f"It needs {lacking}."):
+                self._end(check, "skipped", reason)
+                continue
+            announce(check.name)
+            try:
+                self._run(check, alphas[check.name], options.get(check.name, {}))
+            except InputError:
+                raise
+            except CannotScore as error:
+                self._end(check, "inconclusive", f"It could not be run: {error}.")
+            except Exception as error:  # noqa: BLE001  One crash must not lose the other checks.
+                self._end(check, "errored", f"{type(error).__name__}: {error}")
+
+    def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> None:
+        is_repairing = check.stage != "model"
+        seen = current = self.current if is_repairing else self.reported
+        signals = adjusted(list(check.search(seen, **options)))
+        n_prices = sum(signal.basis == "price" for signal in signals)
+        n_families = n_prices + any(signal.basis == "test" for signal in signals)
+        judge = Judge(check, alpha / max(n_families, 1), self.reported)
+        rulings: list[Ruling] = []
+        for signal in signals:
+            rulings.append(ruling := judge.rule(signal, current))
+            is_repaired = ruling.is_shown and self._finding(check, [ruling]).counts
+            if is_repaired and ruling.pricing and ruling.pricing.repaired:
+                current = ruling.pricing.repaired
+        for cause in by_cause(rulings):
+            self.findings.append(finding := self._finding(check, cause))
+            if finding.counts and is_repairing:
+                self.flaws.append(Flaw(finding, cause[0].signal.repair))
+        self.results.append(result_of(check, rulings, alpha, seen))
+        if is_repairing:
+            self.current = current
+
+    def _finding(self, check: Check, rulings: list[Ruling]) -> Finding:
+        finding = finding_of(check, rulings)
+        return replace(finding, waiver=self.waiver_for(finding))
+
+    def _end(self, check: Check, status: Status, reason: str) -> None:
+        self.results.append(CheckResult(check.name, check.family, status, reason, asks_of(check)))

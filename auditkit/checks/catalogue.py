@@ -1,0 +1,47 @@
+"""The built-in checks, in the order in which they run."""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from auditkit.checks.check import Check
+
+# A cause comes before its symptoms: once oversampling is repaired, its copies are not duplicates.
+_MODULES = (
+    "leakage.target_encoding_leak",
+    "leakage.identifier_leak",
+    "leakage.leaky_feature",
+    "contamination.preprocessing_leak",
+    "contamination.resampled_before_split",
+    "contamination.duplicate_rows",
+    "contamination.entity_overlap",
+    "contamination.temporal_leak",
+    "contamination.near_duplicates",
+    "contamination.holdout_reuse",
+    "shortcuts.suspect_reliance",
+    "shortcuts.artefact_reliance",
+    "shortcuts.spurious_tokens",
+    "shortcuts.partial_input",
+    "shortcuts.confounder_shortcut",
+    "slices.subgroup_gap",
+    "slices.weak_slice",
+    "slices.selection_disparity",
+    "scoring.no_skill",
+    "scoring.misleading_metric",
+    "scoring.miscalibration",
+    "scoring.small_test_set",
+    "scoring.overfitting",
+    "shift.covariate_shift",
+    "shift.label_shift",
+    "shift.performance_decay",
+)
+
+
+@cache
+def built_in_checks() -> dict[str, Check]:
+    checks: list[Check] = [
+        getattr(import_module(f"auditkit.checks.{module}"), module.partition(".")[2])
+        for module in _MODULES
+        if find_spec(f"auditkit.checks.{module}")
+    ]
+    return {check.name: check for check in checks}

@@ -1,0 +1,77 @@
+"""`@check`: turn a function that yields Signals into a check."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from auditkit.checks.needs import NEEDS, Need
+from auditkit.checks.signal import Signal
+from auditkit.errors import InputError, suggestion
+from auditkit.evaluation.evaluation import Evaluation
+
+Stage = Literal["columns", "rows", "shortcuts", "model"]
+STAGES: tuple[Stage, ...] = ("columns", "rows", "shortcuts", "model")
+Search = Callable[..., Iterable[Signal]]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    family: str
+    stage: Stage
+    about: Literal["data", "model"]
+    needs: tuple[Need, ...]
+    tests: bool
+    alpha: float | None
+    search: Search
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.search) or ""
+
+    def lacking(self, evaluation: Evaluation) -> str | None:
+        """The first need that these inputs do not meet."""
+        return next((need.lacking for need in self.needs if not need.holds(evaluation)), None)
+
+
+def check(
+    *,
+    family: str = "custom",
+    stage: Stage = "model",
+    about: Literal["data", "model"] = "model",
+    needs: Sequence[str | Need] = (),
+    tests: bool = True,
+    alpha: float | None = None,
+) -> Callable[[Search], Check]:
+    """Make a check of a function that takes an Evaluation and yields Signals. Provisional.
+
+    The function's name, with hyphens, names the check; its docstring is the check's page; and
+    its keyword defaults are its settings.
+
+    Parameters
+    ----------
+    stage
+        Checks of the "columns", "rows" and "shortcuts" stages run in that order, and each sees
+        the repairs made so far. Those of the "model" stage see the model as it was handed in.
+    about
+        What is merely true of the reference model is at most information.
+    needs
+        The check is skipped unless these hold: "train", "model", "entity" and so on.
+    tests
+        Whether it yields tests or prices, and so takes a share of the false-alarm budget.
+    alpha
+        A fixed share of that budget, in place of an equal one.
+    """
+    if stage not in STAGES:
+        raise InputError(f"There is no stage {stage!r}. {suggestion(stage, STAGES)}")
+    for need in needs:
+        if isinstance(need, str) and need not in NEEDS:
+            raise InputError(f"There is no need {need!r}. {suggestion(need, NEEDS)}")
+    resolved = tuple(NEEDS[need] if isinstance(need, str) else need for need in needs)
+
+    def declare(search: Search) -> Check:
+        name = search.__name__.replace("_", "-")
+        return Check(name, family, stage, about, resolved, tests, alpha, search)
+
+    return declare

@@ -1,0 +1,1 @@
+"""Did the test rows, or something of them, reach training?"""

@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share, the_split_leaves
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.grouping import KeepTogether
+from auditkit.evaluation.splits import crossing_rows
+
+
+# Studies of people often have only dozens of them, so this test gets a larger share of the budget.
+@check(family="contamination", stage="rows", about="data", needs=("train", "entity"), alpha=0.01)
+def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
+    """Is one patient, user or device on both sides of the split, and does it matter?
+
+    Why it matters
+    --------------
+    A model can score well by recognising a patient instead of a disease.
+
+    How it decides
+    --------------
+    It scores the model again with each entity on one side only, and warns if the score falls
+    significantly, by at least the price floor. Overlap that costs less is information. Any
+    overlap fails once `deployment` is declared to meet new entities.
+
+    When it is acceptable
+    ---------------------
+    The model will serve only entities that it has already seen.
+
+    How to fix
+    ----------
+    Keep each entity on one side of the split, as `auditkit.LeakFreeSplit(entity=...)` does.
+    """
+    column, entities = evaluation.roles.entity, evaluation.entities
+    assert column is not None
+    assert entities is not None
+    shared = crossing_rows(evaluation.splits, entities)
+    if not shared.size:
+        yield Signal(f"No {column!r} of any test row occurs in train.", "clear", (column,))
+        return
+    declared = "new-entities" in evaluation.roles.deployment
+    yield Signal(
+        f"{the_split_leaves(evaluation)} {share(shared.size, evaluation.test_rows.size)} "
+        f"test rows with the same {column!r} as a train row.",
+        "proof" if declared else "price",
+        (column,),
+        repair=KeepTogether(entities, f"the rows of each {column!r}"),
+        question=None if declared else f"Will the model meet a {column!r} that it has not seen?",
+        answer=None if declared else 'deployment = ["new-entities"]',
+        evidence={"shared_entities": len(set(entities[shared])), "test_rows": shared},
+    )

@@ -1,0 +1,1 @@
+"""Does an input give the target away?"""

@@ -1,0 +1,1 @@
+"""Does the score mean what it seems to?"""

@@ -1,0 +1,1 @@
+"""Will the score last?"""

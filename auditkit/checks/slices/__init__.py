@@ -1,0 +1,1 @@
+"""Whom does the model fail?"""

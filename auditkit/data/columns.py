@@ -1,0 +1,68 @@
+"""Columns of any dtype, as numbers or as codes."""
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array
+
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
+
+
+def is_temporal(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) in ("date", "datetime")
+    return column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether the values have an order and distances: numbers, booleans and times."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
+        return True
+    return column.dtype.kind in "biuf" or is_temporal(column)
+
+
+def numbers(column: pd.Series) -> Array:
+    """A numeric column as floats, times as seconds, and missing values as NaN."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif is_temporal(column):
+        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    elif column.dtype == object:
+        column = pd.to_numeric(column, errors="coerce")
+    values: Array = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    return values
+
+
+def comparable(column: pd.Series) -> pd.Series:
+    """The column with lists, dicts and arrays replaced by equal-when-equal hashable values."""
+    if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype):
+        return pd.Series([_hashable(cell) for cell in column], index=column.index, dtype=object)
+    return column
+
+
+def codes(column: pd.Series) -> Array:
+    """Equal values get equal codes, counted from 0 in order of appearance; missing ones get -1."""
+    coded: Array = pd.factorize(comparable(column))[0]
+    return coded
+
+
+def cluster_codes(column: pd.Series) -> Array:
+    """Like `codes`, but each missing value is alone: an unknown identity is not a shared one."""
+    coded = codes(column).copy()
+    missing = coded < 0
+    coded[missing] = coded.max(initial=-1) + 1 + np.arange(missing.sum())
+    return coded
+
+
+def _hashable(cell: object) -> object:
+    if isinstance(cell, dict):
+        return frozenset((key, _hashable(value)) for key, value in cell.items())
+    if isinstance(cell, np.ndarray):
+        return _hashable(cell.tolist())
+    if isinstance(cell, list | tuple):
+        return tuple(map(_hashable, cell))
+    if isinstance(cell, set):
+        return frozenset(cell)
+    return cell if type(cell).__hash__ else repr(cell)

@@ -1,0 +1,131 @@
+"""Check that a table holds what its roles say it does."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import is_numeric, numbers
+from auditkit.data.labels import Labels
+from auditkit.data.models import Output
+from auditkit.data.roles import Roles
+from auditkit.data.sample import Array
+from auditkit.errors import InputError, listing, suggestion
+
+# Roles whose columns are not model inputs, unless `features` or a fitted model says they are.
+_NOT_INPUTS = {
+    *("target", "scores", "predictions", "split", "sample_weight", "counts"),
+    *("query", "entity", "time", "ignore"),
+}
+
+
+def require_columns(frame: pd.DataFrame, role: str, columns: Collection[str], table: str) -> None:
+    for column in columns:
+        if column not in frame.columns:
+            raise InputError(
+                f"There is no column {column!r} in {table}, but {role} names it. "
+                f"{suggestion(column, frame.columns)}"
+            )
+
+
+def input_columns(
+    frame: pd.DataFrame, roles: Roles, fitted_on: tuple[str, ...] | None
+) -> tuple[str, ...]:
+    """The columns that the model is handed."""
+    if roles.modality != "table":
+        media = (roles.image,) if roles.image else roles.text
+        return tuple(dict.fromkeys((*media, *roles.features)))
+    if fitted_on is not None:
+        require_columns(frame, "the fitted model", fitted_on, "the table")
+        return fitted_on
+    if roles.features:
+        return roles.features
+    excluded = {column for role, column in roles.named_columns() if role in _NOT_INPUTS}
+    excluded.update(roles.known_at.values())
+    return tuple(column for column in frame.columns if column not in excluded)
+
+
+def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
+    """Refuse weights, counts, times and queries that cannot mean what they are declared to."""
+    everywhere = np.arange(len(table))
+    for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
+        if column is not None:
+            values = _finite(table, role, column, everywhere)
+            if (values < 0).any() or not values.any() or (role == "counts" and (values % 1).any()):
+                kind = "whole numbers" if role == "counts" else "numbers"
+                raise InputError(
+                    f"The {role} column {column!r} must hold {kind} of at least 0, not all 0, "
+                    f"but it runs from {values.min():g} to {values.max():g}. Correct it."
+                )
+    if roles.time is not None:
+        _finite(table, "time", roles.time, everywhere)
+    if roles.query is not None and (missing := int(table[roles.query].isna().sum())):
+        raise InputError(
+            f"{missing:,} rows have no query in {roles.query!r}. Fill them in, or remove them."
+        )
+    for need, declared in (("entity", "new-entities"), ("time", "future")):
+        if declared in roles.deployment and getattr(roles, need) is None:
+            raise InputError(f"deployment={declared!r} needs the {need} column. Pass {need}= too.")
+    if both := set(roles.available) & set(roles.unavailable):
+        raise InputError(
+            f"{listing(sorted(both))} cannot be both available and unavailable. Keep one."
+        )
+
+
+def given_output(table: pd.DataFrame, roles: Roles, labels: Labels, scored: Array) -> Output | None:
+    """The scores and predictions in the table. Only the `scored` rows must have them."""
+    if roles.scores is None and roles.predictions is None:
+        return None
+    if labels.task == "regression":
+        column = roles.predictions or roles.scores
+        if not isinstance(column, str):
+            raise InputError("A regression has one column of predictions. Pass predictions=.")
+        return Output(predictions=_finite(table, "predictions", column, scored))
+    predictions = None
+    if roles.predictions is not None:
+        values = table[roles.predictions]
+        rows = np.union1d(scored, np.flatnonzero(values.notna()))
+        predictions = np.full(len(table), -1 if labels.classes else np.nan)
+        predictions[rows] = labels.encode(values.iloc[rows], "predictions")
+    if roles.scores is None:
+        return Output(predictions=predictions)
+    scores = _scores(table, roles.scores, labels, scored)
+    return Output(scores, predictions, bool(0 <= scores[scored].min() <= scores[scored].max() <= 1))
+
+
+def _scores(
+    table: pd.DataFrame, columns: str | Mapping[object, str], labels: Labels, scored: Array
+) -> Array:
+    if isinstance(columns, str):
+        if labels.task == "multiclass":
+            raise InputError(
+                f"There are {len(labels.classes)} classes but one column of scores. Pass scores "
+                "as {class: column}, predictions= for labels, or task='regression' for a quantity."
+            )
+        # In a ranking, minus infinity marks an item that was not retrieved.
+        return _finite(table, "scores", columns, scored, allow_lowest=labels.task == "ranking")
+    by_position = {labels.position(label): column for label, column in columns.items()}
+    wanted = [1] if labels.task == "binary" else range(len(labels.classes))
+    if not labels.classes or None in by_position or any(at not in by_position for at in wanted):
+        raise InputError(
+            f"scores has columns for {listing(columns)}, but the classes are "
+            f"{listing(labels.classes)}. Pass one column for each class."
+        )
+    scores = [_finite(table, "scores", by_position[at], scored) for at in wanted]
+    return scores[0] if labels.task == "binary" else np.column_stack(scores)
+
+
+def _finite(
+    table: pd.DataFrame, role: str, column: str, rows: Array, *, allow_lowest: bool = False
+) -> Array:
+    cells = table[column]
+    values = numbers(cells if is_numeric(cells) else cells.astype(object))
+    bad = rows[~(np.isfinite(values) | (allow_lowest & np.isneginf(values)))[rows]]
+    if bad.size:
+        kind = "dates or numbers" if role == "time" else "finite numbers"
+        raise InputError(
+            f"The {role} column {column!r} must hold {kind}, but {bad.size:,} of {rows.size:,} "
+            f"rows do not: the first, at position {bad[0]}, is {cells.tolist()[bad[0]]!r}. "
+            "Correct or remove those rows."
+        )
+    return values

@@ -1,0 +1,240 @@
+"""Build an Evaluation from what the user hands in."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data import validation
+from auditkit.data.labels import Labels, infer_labels
+from auditkit.data.models import Model, adapt
+from auditkit.data.reading import ReadOptions, Tables, read_tables
+from auditkit.data.roles import Roles
+from auditkit.data.sample import Array, Task
+from auditkit.errors import InputError, listing
+from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, rows_by_side
+from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.evaluation.modalities import modality_of
+from auditkit.evaluation.source import Source
+from auditkit.evaluation.splits import NO_ROWS, Split
+from auditkit.metrics.registry import get
+
+_MOST_EXPANDED_ROWS = 5_000_000
+_FIRST_METRIC = {
+    "binary": "roc_auc",
+    "multiclass": "accuracy",
+    "regression": "r2",
+    "ranking": "ndcg",
+    "density": "mean_log_likelihood",
+}
+
+
+def assemble(
+    data: Any,
+    roles: Roles,
+    *,
+    train: Any = None,
+    fresh: Any = None,
+    model: Any = None,
+    fit: Callable[[Any, Any], Any] | None = None,
+    cv: Any = None,
+    metric: Any = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    reading: ReadOptions | None = None,
+) -> tuple[Evaluation, list[str]]:
+    """A validated Evaluation with its predictions made, and notes on what was assumed."""
+    _check_arguments(roles, train, model, cv)
+    tables = _read({"data": data, "train": train, "fresh": fresh}, roles, reading)
+    roles = replace(roles, target=tables.target or roles.target)
+    notes = list(tables.notes)
+    modality = modality_of(roles)
+    adapted = None
+    if model is not None or fit is not None:
+        adapted = adapt(model, fit=fit, layout=modality.layout(roles) or tables.layout)
+    inputs = validation.input_columns(
+        tables.frames["data"], roles, adapted.features if adapted else None
+    )
+    table = _stacked(tables.frames, roles, inputs)
+    validation.check_role_values(table, roles)
+
+    has_output = roles.scores is not None or roles.predictions is not None
+    must_fit = not has_output and (adapted is None or not adapted.is_fitted or cv is not None)
+    is_assumed = must_fit and train is None and roles.split is None and cv is None
+    cv = ASSUMED_FOLDS if is_assumed else cv
+    if cv is not None and must_fit and roles.counts is not None:
+        table, roles = _expanded(table, roles.counts), replace(roles, counts=None)
+        notes.append(f"To be split into folds, the counts were expanded to {len(table):,} rows.")
+
+    labels = _labels(table, roles, adapted)
+    y = labels.encode(table[roles.target]) if roles.target else np.zeros(len(table))
+    splits, held_back = _splits(table, len(tables.frames["data"]), y, labels, roles, cv, seed)
+    scored = np.unique(np.concatenate([split.test for split in splits]))
+    _check_classes(y[scored], labels)
+    reference = Source(modality.reference_model(labels, roles), is_reference=True)
+    given = validation.given_output(table, roles, labels, scored)
+    evaluation = Evaluation(
+        table,
+        y,
+        labels,
+        roles,
+        inputs,
+        splits,
+        get(_FIRST_METRIC[labels.task] if metric is None else metric),
+        reference if adapted is None and given is None else Source(adapted, given),
+        reference,
+        refits=must_fit,
+        split_is_assumed=is_assumed,
+        validation=held_back,
+        fresh=tables.frames.get("fresh"),
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    _check_scorable(evaluation)
+    return evaluation, [*notes, *filter(None, [labels.note])]
+
+
+def _check_arguments(roles: Roles, train: Any, model: Any, cv: Any) -> None:
+    ways = {"train": train, "split": roles.split, "cv": cv}
+    if len(given := [name for name, way in ways.items() if way is not None]) > 1:
+        raise InputError(f"{listing(given)} each say how to split the rows. Pass only one.")
+    if model is not None and (roles.scores is not None or roles.predictions is not None):
+        raise InputError(
+            "There are both a model and a column of its output. Pass the model alone, or the "
+            "column alone; with the column, fit= can say how to refit."
+        )
+    if roles.image and roles.text:
+        raise InputError("An audit reads images or text. Pass only one of image= and text=.")
+
+
+def _read(sources: dict[str, Any], roles: Roles, reading: ReadOptions | None) -> Tables:
+    sources = {name: source for name, source in sources.items() if source is not None}
+    if "data" not in sources:
+        raise InputError("There is no table. Pass a DataFrame, a path or (X, y).")
+    label_columns = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
+    tables = read_tables(sources, reading or ReadOptions(), labels=label_columns)
+    if not (tables.target or roles.target) and roles.task != "density":
+        raise InputError("There is no target. Pass target=, the column that the model predicts.")
+    frames, notes = {}, list(tables.notes)
+    for name, frame in tables.frames.items():
+        if not len(frame):
+            raise InputError(f"The {name} table has no rows. Pass a table with at least one.")
+        for role, column in roles.named_columns() if name == "data" else ():
+            if not (role == "target" and tables.target):
+                validation.require_columns(frame, role, [column], "the table")
+        source = sources[name]
+        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
+        frames[name], prepared = modality_of(roles).prepare(frame, roles, folder)
+        notes += prepared
+    return replace(tables, frames=frames, notes=tuple(notes))
+
+
+def _stacked(
+    frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ...]
+) -> pd.DataFrame:
+    """The scored table with the train rows below it."""
+    data = frames["data"]
+    if "fresh" in frames:
+        known = [] if roles.scores or roles.predictions else inputs
+        validation.require_columns(frames["fresh"], "the model", known, "the fresh table")
+    if "train" not in frames:
+        return data
+    train = frames["train"]
+    for role in ("target", "entity", "time", "query", "counts"):
+        if column := getattr(roles, role):
+            validation.require_columns(train, role, [column], "the train table")
+    if absent := [column for column in inputs if column not in train.columns]:
+        raise InputError(
+            f"The train table lacks {listing(absent)}. Add what the model was fitted on, "
+            "and pass the other columns as ignore=."
+        )
+    if roles.sample_weight and roles.sample_weight not in train.columns:
+        train = train.assign(**{roles.sample_weight: 1.0})
+    table = pd.concat([data, train[train.columns.intersection(data.columns)]], ignore_index=True)
+    for name in inputs:
+        if isinstance(train[name].dtype, pd.CategoricalDtype):
+            # Stacking categoricals with different categories would make plain objects of them.
+            levels = [*train[name].cat.categories, *data[name].dropna().unique()]
+            kind = pd.CategoricalDtype(list(dict.fromkeys(levels)), train[name].cat.ordered)
+            table[name] = table[name].astype(kind)
+    return table
+
+
+def _expanded(table: pd.DataFrame, counts: str) -> pd.DataFrame:
+    """One row per observation: holding out a whole row of counts would hold out a whole cell."""
+    repeats = table[counts].to_numpy(dtype=np.int64)
+    if repeats.sum() > _MOST_EXPANDED_ROWS:
+        raise InputError(
+            f"The counts add up to {repeats.sum():,}, over the limit of {_MOST_EXPANDED_ROWS:,} "
+            "for cross-validation. Pass train= or split=, or scores=."
+        )
+    return table.take(np.repeat(np.arange(len(table)), repeats)).reset_index(drop=True)
+
+
+def _labels(table: pd.DataFrame, roles: Roles, model: Model | None) -> Labels:
+    task: Task | None = roles.task or ("ranking" if roles.query else None)
+    if task == "ranking" and roles.query is None:
+        raise InputError("A ranking needs its queries. Pass query=, the column that holds them.")
+    if task == "density" or roles.target is None:
+        return Labels("density")
+    target = table[roles.target]
+    if task is None and roles.pos_label is None and model is not None and model.is_regressor:
+        task = "regression"
+    classes = model.classes if model is not None and model.is_fitted else None
+    by_class = roles.scores is not None and not isinstance(roles.scores, str)
+    if by_class and roles.scores and len(roles.scores) > max(2, target.nunique()):
+        classes = tuple(roles.scores)
+    has_lone_score = isinstance(roles.scores, str) or (model is not None and model.is_fitted)
+    return infer_labels(
+        target,
+        task=task,
+        pos_label=roles.pos_label,
+        model_classes=classes,
+        may_choose_positive=not has_lone_score,
+    )
+
+
+def _splits(
+    table: pd.DataFrame, n_scored: int, y: Array, labels: Labels, roles: Roles, cv: Any, seed: int
+) -> tuple[tuple[Split, ...], Array]:
+    """The splits, and the validation rows, which are on neither side."""
+    if cv is not None:
+        return cross_validation(cv, table, y, labels, roles, seed), NO_ROWS
+    if roles.split is not None:
+        rows = rows_by_side(table[roles.split])
+        return (Split(rows["train"], rows["test"]),), rows["validation"]
+    return (Split(np.arange(n_scored, len(table)), np.arange(n_scored)),), NO_ROWS
+
+
+def _check_classes(y: Array, labels: Labels) -> None:
+    if labels.classes and np.ptp(y) == 0:
+        raise InputError(
+            f"All {len(y):,} test rows have one class, {labels.classes[y[0]]!r}, so no score says "
+            "anything about telling classes apart. Pass test rows of at least two classes."
+        )
+
+
+def _check_scorable(evaluation: Evaluation) -> None:
+    metric, task = evaluation.metric, evaluation.labels.task
+    if task not in metric.tasks:
+        raise InputError(
+            f"{metric.name} is not a metric for a {task} task. Pass another metric=, or task= "
+            f"if the target is not {task}."
+        )
+    if evaluation.source.given is None and not evaluation.inputs:
+        raise InputError("No column is left to predict from. Pass scores=, or ignore fewer.")
+    if evaluation.refits and not evaluation.can_refit:
+        raise InputError(
+            "The model has to be fitted, but there are no train rows or it cannot be cloned. "
+            "Pass train rows and a scikit-learn estimator or fit=; or a fitted model without cv=."
+        )
+    if task == "ranking" and evaluation.source.is_reference:
+        raise InputError("A ranking needs scores= or model=: there is no reference ranker.")
+    try:
+        _ = evaluation.sample
+    except CannotScore as error:
+        raise InputError(f"The model cannot be fitted: {error}. Pass more rows.") from error

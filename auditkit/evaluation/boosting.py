@@ -1,0 +1,101 @@
+"""Gradient boosting that takes a table as it comes: any dtypes, missing and infinite values."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.utils.metaestimators import available_if
+from threadpoolctl import ThreadpoolController
+
+from auditkit.data.columns import comparable, is_numeric, numbers
+from auditkit.data.sample import Array
+
+_MOST_LEVELS = 254
+_QUICK = {"max_iter": 50, "max_depth": 3, "learning_rate": 0.15}
+# Below this many cells, threads cost more than they save, and far more on a busy machine.
+_CELLS_WORTH_THREADS = 1_000_000
+_ROWS_WORTH_EARLY_STOPPING = 10_000
+
+
+class Boosting(BaseEstimator):  # type: ignore[misc]
+    """scikit-learn's histogram boosting with its defaults; `quick` is 50 trees of depth 3."""
+
+    def __init__(
+        self, *, is_regressor: bool = False, quick: bool = False, random_state: int | None = 0
+    ) -> None:
+        self.is_regressor = is_regressor
+        self.quick = quick
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: Any, sample_weight: Array | None = None) -> Self:
+        self.feature_names_in_ = np.asarray(X.columns, dtype=object)
+        self.levels_ = {name: _levels(X[name]) for name in X.columns if not is_numeric(X[name])}
+        matrix = self._encode(X)
+        # A column without one known value cannot be binned.
+        matrix[:, np.isnan(matrix).all(axis=0)] = 0
+        can_hold_out = self.is_regressor or pd.Series(y).value_counts().min() >= 20
+        kind = (
+            HistGradientBoostingRegressor if self.is_regressor else HistGradientBoostingClassifier
+        )
+        self.booster_ = kind(
+            categorical_features=[name in self.levels_ for name in X.columns],
+            min_samples_leaf=int(np.clip(len(X) // 6, 1, 20)),
+            early_stopping=bool(len(X) > _ROWS_WORTH_EARLY_STOPPING and can_hold_out),
+            random_state=self.random_state,
+            **(_QUICK if self.quick else {}),
+        )
+        with _threads_for(matrix):
+            self.booster_.fit(matrix, y, sample_weight=sample_weight)
+        if not self.is_regressor:
+            self.classes_ = self.booster_.classes_
+        return self
+
+    def predict(self, X: pd.DataFrame) -> Array:
+        return self._call(self.booster_.predict, X)
+
+    @available_if(lambda self: not self.is_regressor)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: pd.DataFrame) -> Array:
+        return self._call(self.booster_.predict_proba, X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.is_regressor else "classifier"
+        return tags
+
+    def _call(self, method: Any, X: pd.DataFrame) -> Array:
+        matrix = self._encode(X)
+        with _threads_for(matrix):
+            return np.asarray(method(matrix))
+
+    def _encode(self, X: pd.DataFrame) -> Array:
+        matrix = np.empty((len(X), len(self.feature_names_in_)), order="F")
+        for at, name in enumerate(self.feature_names_in_):
+            if name in self.levels_:
+                levels = self.levels_[name]
+                found = levels.get_indexer(comparable(X[name]))
+                rare = np.where(X[name].isna(), np.nan, len(levels))
+                matrix[:, at] = np.where(found < 0, rare, found)
+            else:
+                matrix[:, at] = np.clip(numbers(X[name]), -1e150, 1e150)
+        return matrix
+
+
+def _levels(column: pd.Series) -> pd.Index:
+    counts = comparable(column).astype(object).value_counts()
+    common = counts.index[counts.to_numpy() > 1][:_MOST_LEVELS]
+    return pd.Index(list(common), dtype=object, tupleize_cols=False)
+
+
+def _threads_for(matrix: Array) -> AbstractContextManager[object]:
+    limit = 1 if matrix.size < _CELLS_WORTH_THREADS else None
+    limiter: AbstractContextManager[object] = _controller().limit(limits=limit, user_api="openmp")
+    return limiter
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,31 @@
+"""What differs between tables, images and text. Everything else treats them alike."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+import pandas as pd
+
+from auditkit.data.labels import Labels
+from auditkit.data.models import Model
+from auditkit.data.roles import Roles
+
+
+class Modality(Protocol):
+    """The functions of each module here."""
+
+    def prepare(
+        self, frame: pd.DataFrame, roles: Roles, folder: Path
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """A table read from `folder`, with its inputs checked, and notes for the user."""
+
+    def layout(self, roles: Roles) -> Callable[[pd.DataFrame], object] | None:
+        """How inputs become the argument of a user's model, if not as the user gave them."""
+
+    def reference_model(self, labels: Labels, roles: Roles) -> Model:
+        """The unfitted model that stands in for the user's."""
+
+
+def modality_of(roles: Roles) -> Modality:
+    return cast(Modality, import_module(f"{__name__}.{roles.modality}"))

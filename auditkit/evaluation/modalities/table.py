@@ -1,0 +1,22 @@
+"""Tables: columns go to the model as they are, and the reference model is gradient boosting."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from auditkit.data.labels import Labels
+from auditkit.data.models import Model, adapt
+from auditkit.data.roles import Roles
+from auditkit.evaluation.boosting import Boosting
+
+
+def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    return frame, []
+
+
+def layout(roles: Roles) -> None:
+    return None
+
+
+def reference_model(labels: Labels, roles: Roles) -> Model:
+    return adapt(Boosting(is_regressor=not labels.classes, random_state=None))

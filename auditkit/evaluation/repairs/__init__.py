@@ -1,0 +1,1 @@
+"""Repairs: a module for each way of changing an Evaluation."""

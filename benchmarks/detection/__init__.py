@@ -1,0 +1,1 @@
+"""Evaluations with a planted flaw and a known truth, for the tests and the benchmark."""
