@@ -6,8 +6,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from auditkit.errors import UndefinedMetric
+
 Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression", "ranking", "density"]
+Uses = Literal["scores", "probabilities", "predictions"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,26 @@ class Sample:
                 mass = mass * factor
         return mass
 
+    @property
+    def observations(self) -> Array:
+        """How many observations each row adds: its count, or none if it has no weight."""
+        counts = np.ones(len(self)) if self.counts is None else self.counts
+        return counts if self.weights is None else counts * (self.weights > 0)
+
+    @property
+    def scored(self) -> Array:
+        """The scores, for a computation that cannot do without them."""
+        if self.scores is None:
+            raise UndefinedMetric("This needs scores, but there are only predictions.")
+        return self.scores
+
+    @property
+    def predicted(self) -> Array:
+        """The predictions, for a computation that cannot do without them."""
+        if self.predictions is None:
+            raise UndefinedMetric("This needs predictions, or scores and a threshold.")
+        return self.predictions
+
     def take(self, selection: Array) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -78,3 +101,12 @@ class Sample:
             if isinstance(value, np.ndarray)
         }
         return replace(self, **taken)
+
+
+def positions_by_code(codes: Array, n_codes: int | None = None) -> list[Array]:
+    """The positions that hold each of the codes 0 to `n_codes` - 1, or each code that occurs."""
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    if n_codes is None:
+        return np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
+    return np.split(order, np.searchsorted(ordered, np.arange(n_codes + 1)))[1:-1]

@@ -1,6 +1,11 @@
 """What a measurement returns."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
+
+from auditkit.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -14,3 +19,66 @@ class Estimate:
     method: str
     n: int
     note: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(Estimate):
+    """An estimated difference, with the two-sided p-value of its being zero."""
+
+    p_value: float
+
+    def worth(self, volume: float, *, rate: float = 1.0) -> Estimate:
+        """What the difference amounts to in use, with its interval.
+
+        Parameters
+        ----------
+        volume
+            How many alerts, queries or rows there are in the period of interest.
+        rate
+            What one whole unit of the metric yields on each. If 0.01 of NDCG brings 0.002 clicks
+            a query, it is 0.2.
+
+        Examples
+        --------
+        >>> gain = Difference(0.038, 0.008, 0.066, 0.015, "t", 5000, p_value=0.01)
+        >>> round(gain.worth(50).value, 1)  # Precision at 50 alerts a day, in frauds caught.
+        1.9
+        """
+        if not (0 < volume < math.inf and math.isfinite(rate)):
+            raise InputError(
+                f"volume is {volume} and rate {rate}. Pass finite ones, volume over 0."
+            )
+        scale = volume * rate
+        low, high = sorted((self.low * scale, self.high * scale))
+        error = self.standard_error * abs(scale)
+        return Estimate(self.value * scale, low, high, error, self.method, self.n, self.note)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelDifference(Difference):
+    """A model's metric minus the baseline's, and what follows from it.
+
+    Attributes
+    ----------
+    verdict
+        "equivalent" if the 90% interval lies within the margin; else "better" or "worse" if the
+        95% interval leaves zero out; else "inconclusive".
+    non_inferior
+        Whether the 90% interval rules out a loss as large as the margin. None without a margin.
+    rows_needed
+        How many rows like these would detect a true difference of this size four times in five.
+        None if the difference is zero or has no standard error.
+    """
+
+    verdict: Literal["better", "worse", "equivalent", "inconclusive"]
+    non_inferior: bool | None
+    rows_needed: int | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each model's estimate, and each one's difference from the first, by name."""
+
+    metric: str
+    estimates: Mapping[str, Estimate]
+    differences: Mapping[str, ModelDifference]

@@ -1,0 +1,98 @@
+"""Validation of one array argument at a time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.labels import Labels
+from auditkit.data.sample import Array
+from auditkit.errors import InputError
+
+
+def check_aligned(arrays: Mapping[str, Any]) -> None:
+    """Refuse arrays that are empty, differ in length, or carry different pandas indexes."""
+    given = {what: values for what, values in arrays.items() if values is not None}
+    if not given:
+        raise InputError("There are no scores. Pass one per row.")
+    for what, values in given.items():
+        if isinstance(values, str | bytes | Mapping | set) or not _has_length(values):
+            raise InputError(
+                f"The {what} are given as {type(values).__name__}. "
+                "Pass a list, array or Series with one value per row."
+            )
+    first, *others = given
+    if not len(given[first]):
+        raise InputError(f"There are no {first}. Pass at least one row.")
+    for what in others:
+        if len(given[what]) != len(given[first]):
+            raise InputError(
+                f"There are {len(given[what]):,} {what} but {len(given[first]):,} {first}. "
+                "Pass one of each per row, in the same order."
+            )
+    indexed = [what for what in given if isinstance(given[what], pd.Series | pd.DataFrame)]
+    for what in indexed[1:]:
+        if not given[what].index.equals(given[indexed[0]].index):
+            raise InputError(
+                f"The {what} and the {indexed[0]} have different pandas indexes. Align them with "
+                ".reindex(), or pass .to_numpy() to match them by position."
+            )
+
+
+def _has_length(values: Any) -> bool:
+    return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
+
+
+def column(values: Any, what: str) -> pd.Series:
+    """One value per row, from a list, an array, a Series or a table of one column."""
+    if isinstance(values, pd.Series):
+        return values
+    if values is None:
+        raise InputError(f"There are no {what}. Pass one per row.")
+    if isinstance(values, list | tuple) and np.ndim(values[0]) == 0:
+        return pd.Series(values)
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.size != len(array):
+        raise InputError(f"The {what} have shape {array.shape}. Pass one value per row.")
+    return pd.Series(array.ravel()).infer_objects()
+
+
+def numbers(values: Any, what: str) -> Array:
+    """A copy as finite floats."""
+    return np.array(Labels("regression").encode(column(values, what), what))
+
+
+def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
+    """Weights or counts: not negative, and not all zero."""
+    if values is None:
+        return None
+    array = numbers(values, what)
+    if array.min() < 0:
+        raise InputError(
+            f"{(array < 0).sum():,} of the {what} are negative, the first at position "
+            f"{(array < 0).argmax()}. Use 0 to leave a row out."
+        )
+    if not array.any():
+        raise InputError(f"All {what} are zero. Give at least one row a positive one.")
+    if whole and (array % 1).any():
+        raise InputError(f"Some {what} are not whole numbers. Pass fractions as sample_weight.")
+    return array
+
+
+def codes(values: Any, what: str) -> Array | None:
+    """Number the distinct values in sorted order. Each missing entity is one of its own."""
+    if values is None:
+        return None
+    try:
+        coded: Array = pd.factorize(column(values, what), sort=True)[0]
+    except TypeError as error:
+        raise InputError(f"The {what} cannot be told apart ({error}). Use ids or text.") from error
+    missing = coded < 0
+    if missing.any() and what != "entities":
+        raise InputError(
+            f"{missing.sum():,} of the {what} are missing, the first at position "
+            f"{missing.argmax()}. Fill them in, or remove those rows."
+        )
+    coded[missing] = coded.max() + 1 + np.arange(missing.sum())
+    return coded

@@ -1,0 +1,180 @@
+"""Metrics of predicted labels.
+
+Each takes predicted labels, or scores and a `threshold`. With more than two classes, or with
+`average` set, a rate is taken for each class against the rest and averaged: "macro" (the
+default), "weighted" by the size of the class, or "micro" over the summed counts.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.confusion import class_rate, confusion
+from auditkit.metrics.defining import metric
+from auditkit.metrics.registry import CLASSIFICATION
+from auditkit.metrics.statistic import Statistic, ratio
+
+_of_labels = partial(
+    metric, direction="higher", bounds=(0, 1), tasks=CLASSIFICATION, uses="predictions"
+)
+
+
+@_of_labels(symmetric=True)
+def accuracy(sample: Sample) -> Statistic:
+    """Share of rows predicted correctly.
+
+    Examples
+    --------
+    >>> accuracy([0, 1, 1, 0], [0, 1, 0, 0])
+    0.75
+    """
+    statistic = confusion(sample, lambda hits, actual, _: ratio(hits.sum(-1), actual.sum(-1)))
+    return replace(statistic, shape="proportion")
+
+
+@_of_labels(symmetric=True)
+def balanced_accuracy(sample: Sample) -> Statistic:
+    """Mean recall of the classes that occur. Undefined if only one does.
+
+    Examples
+    --------
+    >>> balanced_accuracy([0, 0, 0, 1], [0, 0, 0, 0])
+    0.5
+    """
+    _require_two(sample, sample.y, "Only one class occurs.")
+    return class_rate(sample, lambda tp, fp, fn, tn: (tp, tp + fn), "macro", "positive row")
+
+
+@_of_labels()
+def precision(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Share of flagged rows that are positive: TP / (TP + FP). Undefined if none is flagged.
+
+    Examples
+    --------
+    >>> precision([0, 1, 1, 0], [0.7, 0.9, 0.2, 0.1], threshold=0.5)
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (tp, tp + fp), average, "flagged row")
+
+
+@_of_labels()
+def recall(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Share of positive rows that are flagged: TP / (TP + FN). Undefined if none is positive.
+
+    Examples
+    --------
+    >>> recall(["ill", "ill", "well"], ["ill", "well", "well"], pos_label="ill")
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (tp, tp + fn), average, "positive row")
+
+
+@_of_labels()
+def specificity(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Share of negative rows left unflagged: TN / (TN + FP). Undefined if none is negative.
+
+    Examples
+    --------
+    >>> specificity([0, 0, 1], [0, 1, 1])
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (tn, tn + fp), average, "negative row")
+
+
+@_of_labels(direction="lower")
+def false_positive_rate(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Share of negative rows that are flagged: FP / (FP + TN). Undefined if none is negative.
+
+    Examples
+    --------
+    >>> false_positive_rate([0, 0, 1], [0, 1, 1])
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (fp, tn + fp), average, "negative row")
+
+
+@_of_labels(direction="lower")
+def false_negative_rate(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Share of positive rows that are missed: FN / (FN + TP). Undefined if none is positive.
+
+    Examples
+    --------
+    >>> false_negative_rate([0, 1, 1], [0, 0, 1])
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (fn, tp + fn), average, "positive row")
+
+
+@_of_labels()
+def npv(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Negative predictive value: TN / (TN + FN). Undefined if every row is flagged.
+
+    Examples
+    --------
+    >>> npv([0, 1, 1], [0, 0, 1])
+    0.5
+    """
+    return class_rate(sample, lambda tp, fp, fn, tn: (tn, tn + fn), average, "unflagged row")
+
+
+@_of_labels()
+def f1(sample: Sample, *, average: str | None = None) -> Statistic:
+    """Harmonic mean of precision and recall. Undefined if no row is positive or flagged.
+
+    Examples
+    --------
+    >>> f1([0, 1, 1, 1], [0, 1, 1, 0])
+    0.8
+    """
+    return _f_score(sample, 1, average)
+
+
+@_of_labels()
+def fbeta(sample: Sample, *, beta: float = 1.0, average: str | None = None) -> Statistic:
+    """F-score in which recall matters `beta` times as much as precision.
+
+    (1 + β²) TP / ((1 + β²) TP + β² FN + FP). Undefined if no row is positive or flagged.
+
+    Examples
+    --------
+    >>> round(fbeta([0, 1, 1, 1], [0, 1, 1, 0], beta=2), 3)
+    0.714
+    """
+    return _f_score(sample, beta, average)
+
+
+@_of_labels(bounds=(-1, 1), symmetric=True)
+def mcc(sample: Sample) -> Statistic:
+    """Matthews correlation of labels and predictions. Undefined if either is constant.
+
+    Examples
+    --------
+    >>> round(mcc([0, 0, 1, 1], [0, 1, 1, 1]), 3)
+    0.577
+    """
+    _require_two(sample, sample.y, "Only one class occurs.")
+    _require_two(sample, sample.predicted, "Only one class is predicted.")
+
+    def correlation(hits: Array, actual: Array, predicted: Array) -> Array:
+        total = actual.sum(-1)
+        covariance = hits.sum(-1) * total - (actual * predicted).sum(-1)
+        spreads = [side.sum(-1) ** 2 - (side**2).sum(-1) for side in (actual, predicted)]
+        return ratio(covariance, np.sqrt(spreads[0] * spreads[1]))
+
+    return confusion(sample, correlation)
+
+
+def _f_score(sample: Sample, beta: float, average: str | None) -> Statistic:
+    def rate(tp: Array, fp: Array, fn: Array, tn: Array) -> tuple[Array, Array]:
+        return (1 + beta**2) * tp, (1 + beta**2) * tp + beta**2 * fn + fp
+
+    shape = "f1" if beta == 1 else "bounded"
+    return class_rate(sample, rate, average, "positive or flagged row", shape)
+
+
+def _require_two(sample: Sample, labels: Array, otherwise: str) -> None:
+    if np.count_nonzero(np.bincount(labels, sample.mass)) < 2:
+        raise UndefinedMetric(otherwise)

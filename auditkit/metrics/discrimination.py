@@ -1,0 +1,152 @@
+"""How well scores put positives above negatives, whatever the threshold."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.errors import UndefinedMetric, listing
+from auditkit.metrics.defining import metric
+from auditkit.metrics.grouping import Builder, left_out, one_against_rest
+from auditkit.metrics.registry import CLASSIFICATION
+from auditkit.metrics.statistic import Part, Statistic, average_of, ratio
+from auditkit.metrics.sweep import Sweep, Swept, steps
+
+_of_scores = partial(metric, direction="higher", bounds=(0, 1), tasks=CLASSIFICATION, uses="scores")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RocArea(Swept):
+    """The area under the ROC curve. `sizes` counts the negatives and the positives."""
+
+    sizes: Array
+
+    def summarise(self, tp: Array, fp: Array) -> Array:
+        area = (steps(fp) * (tp - steps(tp) / 2)).sum(axis=-1)
+        return ratio(area, tp[..., -1] * fp[..., -1]).clip(0, 1)
+
+    def influence(self) -> Array:
+        # Each row's placement among the other class (DeLong, DeLong and Clarke-Pearson, 1988).
+        tp, fp = self.sweep.flagged
+        of_negatives, of_positives = np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))
+        return self.sweep.per_row(
+            (1 - (fp - steps(fp) / 2) / fp[-1] - self.value) * (of_positives / tp[-1]),
+            ((tp - steps(tp) / 2) / tp[-1] - self.value) * (of_negatives / fp[-1]),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PrecisionArea(Swept):
+    """The mean, over positives, of the precision at their own score."""
+
+    def summarise(self, tp: Array, fp: Array) -> Array:
+        area = (steps(tp) * tp / _at_least_tiny(tp + fp)).sum(axis=-1)
+        return ratio(area, tp[..., -1]).clip(0, 1)
+
+    def influence(self) -> Array:
+        tp, fp = self.sweep.flagged
+        flagged = _at_least_tiny(tp + fp)
+        precision, pull = tp / flagged, steps(tp) / flagged
+        # A row also moves the precision of every positive at or below it.
+        raised, lowered = (np.cumsum((pull * by)[::-1])[::-1] for by in (1 - precision, precision))
+        return self.sweep.per_row((precision - self.value + raised) / tp[-1], -lowered / tp[-1])
+
+
+def _at_least_tiny(values: Array) -> Array:
+    return np.where(values > 0, values, 1.0)
+
+
+def _keeping_strata(build: Builder, sample: Sample, strata: Array) -> Statistic:
+    return build(sample)
+
+
+@_of_scores(within_strata=_keeping_strata)
+def roc_auc(sample: Sample, *, average: str = "macro") -> Statistic:
+    """Chance that a positive row outscores a negative one, ties counting half.
+
+    Undefined unless both classes occur. More classes are each set against the rest, and averaged
+    ("macro", "weighted" or "micro"); one that does not occur is omitted, with a warning.
+
+    Examples
+    --------
+    >>> roc_auc(["fraud", "ok", "fraud", "ok"], [0.9, 0.2, 0.4, 0.6], pos_label="fraud")
+    0.75
+    """
+    return _over_classes(_roc_area if sample.strata is None else _roc_area_within, sample, average)
+
+
+@_of_scores()
+def average_precision(sample: Sample, *, average: str = "macro") -> Statistic:
+    """Area under the precision-recall curve, by steps. Undefined if no row is positive.
+
+    Tied rows are flagged together, so a constant score gets the prevalence. Classes are averaged
+    as in `roc_auc`.
+
+    Examples
+    --------
+    >>> average_precision([1, 0, 0, 0, 0], [0.3, 0.3, 0.3, 0.3, 0.3])
+    0.2
+    """
+    return _over_classes(_precision_area, sample, average)
+
+
+def positives_of(sample: Sample) -> Array:
+    """The mass of each positive row, and 0 for the others. There must be one."""
+    positives: Array = sample.mass * sample.y
+    if not positives.any():
+        raise UndefinedMetric("There is no positive row.")
+    return positives
+
+
+def _roc_area(sample: Sample) -> Statistic:
+    sizes = np.bincount(sample.y, sample.observations, 2)
+    if not sizes.all():
+        raise UndefinedMetric(f"There is no {'positive' if sizes[0] else 'negative'} row.")
+    return RocArea(mass=sample.mass, shape="auc", sweep=Sweep(sample), sizes=sizes)
+
+
+def _roc_area_within(sample: Sample) -> Statistic:
+    assert sample.strata is not None
+    parts, kept = [], np.zeros(len(sample), dtype=bool)
+    for rows in positions_by_code(sample.strata):
+        stratum = sample.take(rows)
+        # A row that is scored several times is still one row.
+        first = np.unique(stratum.identities, return_index=True)[1]
+        if np.bincount(stratum.y[first], stratum.observations[first], 2).min() >= 2:
+            masses = np.bincount(stratum.y, stratum.mass)
+            parts.append(Part(masses.prod() / masses.sum(), rows, _roc_area(stratum)))
+            kept[rows] = True
+    if not parts:
+        raise UndefinedMetric("No stratum holds two rows of each class.")
+    return average_of(parts, len(sample), left_out(sample, kept, "lack two rows of each class"))
+
+
+def _precision_area(sample: Sample) -> Statistic:
+    trials = positives_of(sample)
+    return PrecisionArea(mass=sample.mass, shape="bounded", sweep=Sweep(sample), trials=trials)
+
+
+def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
+    if sample.task == "binary":
+        return build(sample)
+    rows, width = np.arange(len(sample)), len(sample.classes)
+    if average == "micro":
+        cells = sample.take(np.repeat(rows, width))
+        y = (sample.y[:, None] == np.arange(width)).ravel().astype(np.int64)
+        pooled = build(replace(cells, task="binary", y=y, scores=sample.scored.ravel()))
+        return replace(
+            average_of([Part(1, np.repeat(rows, width), pooled)], len(rows)), shape="bounded"
+        )
+    parts, omitted = [], []
+    for position, label in enumerate(sample.classes):
+        binary = one_against_rest(sample, position)
+        try:
+            weight = float(binary.mass @ binary.y) if average == "weighted" else 1.0
+            parts.append(Part(weight, rows, build(binary)))
+        except UndefinedMetric:
+            omitted.append(label)
+    if not parts:
+        raise UndefinedMetric("No class can be set against the rest.")
+    note = f"The average omits {listing(omitted)}, for which it is undefined." if omitted else None
+    return replace(average_of(parts, len(sample), note), shape="bounded", trials=None)

@@ -1,0 +1,69 @@
+"""Scoring by fold, within strata, and one class against the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.statistic import Part, Statistic, average_of, sentences
+
+Builder = Callable[[Sample], Statistic]
+
+
+def over_folds(build: Builder, sample: Sample, folds: Array) -> Statistic:
+    """The mean over folds or, if some fold has no value, the value on all rows together."""
+    pooled = replace(sample, folds=None)
+    groups = positions_by_code(folds)
+    if len(groups) == 1:
+        return build(pooled)
+    try:
+        parts = [Part(1.0, rows, build(pooled.take(rows))) for rows in groups]
+    except UndefinedMetric as reason:
+        whole = build(pooled)
+        note = f"The folds are pooled, as the metric is undefined on at least one. {reason}"
+        return replace(whole, note=sentences(note, whole.note))
+    return average_of(parts, len(sample))
+
+
+def with_balanced_strata(build: Builder, sample: Sample, strata: Array) -> Statistic:
+    """Weight rows by P(label) / P(label | stratum), so that the stratum says nothing of it."""
+    if sample.task not in ("binary", "multiclass"):
+        raise UndefinedMetric("Of the metrics without classes, only r2 is defined within strata.")
+    codes = np.unique(strata, return_inverse=True)[1]
+    table = np.zeros((codes.max() + 1, sample.y.max() + 1))
+    np.add.at(table, (codes, sample.y), sample.mass)
+    seen = table.any(axis=0)
+    table[~table[:, seen].all(axis=1)] = 0
+    if seen.sum() < 2 or not table.any():
+        raise UndefinedMetric("No stratum holds every class.")
+    independent = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    weights = np.divide(independent, table, out=np.zeros_like(table), where=table > 0)
+    weights = weights[codes, sample.y] * (1 if sample.weights is None else sample.weights)
+    statistic = build(replace(sample, weights=weights, strata=None))
+    note = left_out(sample, weights > 0, "lack a class")
+    return replace(statistic, note=sentences(note, statistic.note))
+
+
+def left_out(sample: Sample, kept: Array, why: str) -> str | None:
+    """Say how many rows lie in strata that could not be used."""
+    share = sample.observations[~kept].sum() / sample.observations.sum()
+    return f"Strata that {why} are left out: {share:.1%} of the rows." if share else None
+
+
+def one_against_rest(sample: Sample, position: int) -> Sample:
+    """The binary sample in which this class is the positive one."""
+    label, scores, predictions = sample.classes[position], sample.scores, sample.predictions
+    if scores is not None and scores.ndim == 2:
+        scores = scores[:, position]
+    elif scores is not None and position == 0:
+        scores = 1 - scores if scores.min() >= 0 and scores.max() <= 1 else -scores
+    return replace(
+        sample,
+        task="binary",
+        classes=(f"not {label}", label),
+        y=(sample.y == position).astype(np.int64),
+        scores=scores,
+        predictions=None if predictions is None else (predictions == position).astype(np.int64),
+    )

@@ -1,0 +1,231 @@
+"""The Metric, and finding one by name."""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from inspect import signature
+from typing import Any, Literal
+
+import numpy as np
+
+from auditkit.data.labels import Labels
+from auditkit.data.sample import Array, Sample, Task, Uses
+from auditkit.errors import InputError, UndefinedMetric, listing, suggestion
+from auditkit.metrics import custom, grouping
+from auditkit.metrics.options import check_option
+from auditkit.metrics.statistic import Statistic
+
+Direction = Literal["higher", "lower"]
+CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
+# Probabilities printed to three decimals, over a few dozen classes, can miss 1 by this much.
+_SUM_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metric:
+    """A way to score a model, with its options set. `get` makes one.
+
+    Attributes
+    ----------
+    name
+        For a built-in metric, a name that `get` accepts, options included.
+    direction
+        Which way is better.
+    uses
+        What it reads of a model's output: "scores", "probabilities" or "predictions".
+    is_loss
+        Whether its scale depends on the data, so that changes are judged in relative terms.
+    symmetric
+        Whether it is the same whichever class is called positive.
+    """
+
+    name: str
+    direction: Direction
+    bounds: tuple[float, float]
+    tasks: tuple[Task, ...]
+    uses: Uses
+    is_loss: bool = False
+    symmetric: bool = field(default=False, repr=False)
+    build: grouping.Builder = field(repr=False)
+    within_strata: Callable[[grouping.Builder, Sample, Array], Statistic] = field(
+        default=grouping.with_balanced_strata, repr=False
+    )
+
+    def compute(self, sample: Sample) -> float:
+        """The value on a sample. Raises UndefinedMetric, with the reason, if it has none."""
+        return self.statistic(sample).value
+
+    def statistic(self, sample: Sample) -> Statistic:
+        """Lay the metric out on a sample, by stratum or by fold if it has those."""
+        if sample.task not in self.tasks:
+            raise UndefinedMetric(
+                f"{self.name} is for {' and '.join(self.tasks)} tasks, not {sample.task}."
+            )
+        _require_rows(sample)
+        if not isinstance(self.build, custom.UserMetric):
+            _require_output(self.name, self.uses, sample)
+        if sample.strata is not None:
+            return self.within_strata(self._defined, replace(sample, folds=None), sample.strata)
+        if sample.folds is not None:
+            return grouping.over_folds(self._defined, sample, sample.folds)
+        return self._defined(sample)
+
+    def _defined(self, sample: Sample) -> Statistic:
+        _require_rows(sample)
+        statistic = self.build(sample)
+        if not np.isfinite(statistic.value):
+            raise UndefinedMetric(f"{self.name} has no finite value on these rows.")
+        return statistic
+
+
+MetricLike = str | Metric | Callable[..., Any]
+METRICS: dict[str, Metric] = {}
+BUILDERS: dict[str, Callable[..., Statistic]] = {}
+_ALIASES = {
+    "auc": "roc_auc",
+    "map": "mean_average_precision",
+    "precision@": "precision_at_k",
+    "recall@": "recall_at_k",
+    "sensitivity": "recall",
+}
+_NAME = re.compile(r"(?P<base>\w+)(@(?P<k>\d+))?(?P<options>\(.*\))?")
+
+
+def get(metric: MetricLike, **options: Any) -> Metric:
+    """Find a metric by name and set its options, or wrap a function or a scikit-learn scorer.
+
+    Parameters
+    ----------
+    metric
+        A name such as ``"f1"``, ``"ndcg@10"`` or ``"fbeta(beta=2)"``; a function of the labels
+        and the model's output; or a scikit-learn scorer.
+    **options
+        The keywords of the metric's function, and `label` to score one class against the rest.
+        For a function of your own: `name`, `direction`, `bounds` and `uses`.
+
+    Examples
+    --------
+    >>> get("ndcg", k=10).name
+    'ndcg@10'
+    """
+    name = getattr(metric, "__name__", "")
+    if getattr(metric, "__wrapped__", metric) is BUILDERS.get(name, ...):
+        metric = name
+    if isinstance(metric, str):
+        base, written = _parse(metric)
+        return _configured(base, written | options)
+    if isinstance(metric, Metric):
+        return get(metric.name, **options) if options else metric
+    if not callable(metric):
+        raise InputError(
+            f"The metric is {metric!r}. Pass a name such as 'roc_auc', a function or a scorer."
+        )
+    return _wrapped(metric, options)
+
+
+def _parse(text: str) -> tuple[str, dict[str, Any]]:
+    match = _NAME.fullmatch(text.strip())
+    base = match["base"].lower() if match else text
+    options: dict[str, Any] = {}
+    if match and match["k"]:
+        base, options["k"] = _ALIASES.get(f"{base}@", base), int(match["k"])
+    stem, _, suffix = base.rpartition("_")
+    if suffix in ("macro", "micro", "weighted"):
+        base, options["average"] = stem, suffix
+    base = _ALIASES.get(base, base)
+    if not match or base not in METRICS:
+        raise InputError(f"There is no metric {text!r}. {suggestion(base, METRICS)}")
+    if match["options"]:
+        options |= _keywords(match["options"])
+    return base, options
+
+
+def _keywords(text: str) -> dict[str, Any]:
+    try:
+        call = ast.parse(f"f{text}", mode="eval").body
+        if isinstance(call, ast.Call) and not call.args:
+            return {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
+    except (SyntaxError, ValueError):
+        pass
+    raise InputError(f"Cannot read the options {text}. Write them as in fbeta(beta=2).")
+
+
+def _configured(base: str, options: dict[str, Any]) -> Metric:
+    metric = METRICS[base]
+    parameters = list(signature(BUILDERS[base]).parameters.values())[1:]
+    known = [parameter.name for parameter in parameters] + ["label"] * ("binary" in metric.tasks)
+    options = {key: value for key, value in options.items() if value is not None}
+    for key in options.keys() - known:
+        raise InputError(f"{base} has no option {key!r}. Its options are: {listing(known)}.")
+    for parameter in parameters:
+        if parameter.default is parameter.empty and parameter.name not in options:
+            raise InputError(
+                f"{base} needs the option {parameter.name!r}. "
+                f"Write it as {base}({parameter.name}=...)."
+            )
+    if not options:
+        return metric
+    options = {key: check_option(key, value) for key, value in sorted(options.items())}
+    name = f"{base.removesuffix('_at_k')}@{options['k']}" if "k" in options else base
+    if written := ", ".join(f"{key}={value!r}" for key, value in options.items() if key != "k"):
+        name = f"{name}({written})"
+    tasks = CLASSIFICATION if "label" in options else metric.tasks
+    return replace(metric, name=name, tasks=tasks, build=partial(build_named, base, **options))
+
+
+def build_named(base: str, sample: Sample, *, label: object = None, **options: Any) -> Statistic:
+    """Run a built-in metric's builder. Reaching it by name keeps a Metric picklable."""
+    if label is not None:
+        position = Labels(sample.task, sample.classes).position(label)
+        if position is None:
+            raise InputError(f"There is no class {label!r}. {suggestion(label, sample.classes)}")
+        sample = grouping.one_against_rest(sample, position)
+    return BUILDERS[base](sample, **options)
+
+
+def _wrapped(function: Callable[..., Any], options: dict[str, Any]) -> Metric:
+    known = ("name", "direction", "bounds", "uses")
+    for key in options.keys() - known:
+        raise InputError(
+            f"A function has no option {key!r}, only {listing(known)}. "
+            "Bind its own arguments with functools.partial."
+        )
+    options = {key: check_option(key, value) for key, value in options.items()}
+    build = custom.UserMetric(function, options.get("uses"))
+    direction = options.get("direction", build.direction)
+    return Metric(
+        name=options.get("name", build.name),
+        direction=direction,
+        bounds=options.get("bounds", (-np.inf, np.inf)),
+        tasks=("binary", "multiclass", "regression", "ranking", "density"),
+        uses=build.uses or "scores",
+        is_loss="bounds" not in options and (direction == "lower" or build.is_negated),
+        build=build,
+    )
+
+
+def _require_rows(sample: Sample) -> None:
+    if not sample.observations.any():
+        raise UndefinedMetric("There are no rows with any weight.")
+
+
+def _require_output(name: str, uses: Uses, sample: Sample) -> None:
+    scores = sample.scores
+    if uses == "predictions":
+        if sample.predictions is None:
+            raise UndefinedMetric(f"{name} needs predictions, or scores and a threshold.")
+    elif scores is None:
+        raise UndefinedMetric(f"{name} needs {uses}, but there are only predictions.")
+    elif uses == "probabilities" and (scores.min() < 0 or scores.max() > 1):
+        raise UndefinedMetric(
+            f"{name} needs probabilities, but the scores run from {scores.min():.4g} to "
+            f"{scores.max():.4g}."
+        )
+    elif uses == "probabilities" and scores.ndim == 2:
+        for row in np.flatnonzero(abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE):
+            raise UndefinedMetric(
+                f"{name} needs probabilities, but the scores of row {row} sum to "
+                f"{scores[row].sum():.4g}, not 1."
+            )

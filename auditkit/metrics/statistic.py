@@ -1,0 +1,215 @@
+"""A metric laid out on one sample, so that it can be evaluated under any weighting of the rows.
+
+The value, the bootstrap and the closed-form standard error all come from this one object, so
+they cannot disagree about what the metric is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+
+# How the statistic is distributed, which decides the form of its interval.
+Shape = Literal[
+    "proportion", "f1", "auc", "bounded", "mean", "root", "r2", "symmetric", "rough", "maximum"
+]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Statistic(ABC):
+    """A function of the rows' masses.
+
+    Attributes
+    ----------
+    trials
+        The mass of the rows in the denominator, if those are not all rows.
+    degrees
+        Degrees of freedom of the standard error, if rows are independent.
+    bias
+        The most by which noise is expected to raise the value.
+    note
+        What the value leaves out.
+    caveat
+        Why the interval deserves less trust than usual.
+    """
+
+    mass: Array
+    shape: Shape
+    trials: Array | None = None
+    degrees: float = np.inf
+    bias: float = 0.0
+    note: str | None = None
+    caveat: str | None = None
+
+    @property
+    @abstractmethod
+    def value(self) -> float:
+        """The metric on the sample as it is."""
+
+    def influence(self) -> Array | None:
+        """Each row's first-order share of the error, or None if the metric is not smooth."""
+        return None
+
+    def unseen_variance(self) -> float:
+        """What outcomes too rare to have shown up could add to the variance."""
+        return 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Formula(Statistic):
+    """A statistic computed directly from rows."""
+
+    @abstractmethod
+    def resampled(self, draws: Array) -> Array:
+        """The value, or NaN, for each line of `draws`, which says how often each row is drawn."""
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.resampled(np.ones((1, len(self.mass)), dtype=np.int64))[0])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Totals(Formula):
+    """A smooth function of weighted sums.
+
+    Each tally is (bin of each row, amount of each row), and is summed into `width` bins. `combine`
+    takes one array per tally, with the bins on the last axis, and must accept complex numbers.
+    """
+
+    tallies: Sequence[tuple[Array | int, Array | float]]
+    combine: Callable[..., Array]
+    width: int = 1
+
+    @cached_property
+    def totals(self) -> Array:
+        return np.array(
+            [
+                np.bincount(np.broadcast_to(bins, self.mass.shape), self.mass * amounts, self.width)
+                for bins, amounts in self.tallies
+            ]
+        )
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.combine(*self.totals).item())
+
+    @cached_property
+    def gradient(self) -> Array:
+        # A complex step gives derivatives exact to rounding (Squire and Trapp, 1998).
+        step, size = 1e-30 * self.mass.sum(), self.totals.size
+        nudged = self.totals + 1j * step * np.eye(size).reshape(size, *self.totals.shape)
+        slopes: Array = self.combine(*nudged.swapaxes(0, 1)).imag / step
+        return slopes.reshape(self.totals.shape)
+
+    def influence(self) -> Array:
+        slopes = sum(
+            slope[bins] * amounts
+            for slope, (bins, amounts) in zip(self.gradient, self.tallies, strict=True)
+        )
+        influence: Array = self.mass * slopes * np.sqrt(1 + 1 / max(self.degrees, 1))
+        return influence
+
+    @cached_property
+    def _design(self) -> Array:
+        from scipy.sparse import coo_array, hstack
+
+        rows, shape = np.arange(len(self.mass)), (len(self.mass), self.width)
+        design = hstack(
+            [
+                coo_array((self.mass * amounts, (rows, np.broadcast_to(bins, rows.shape))), shape)
+                for bins, amounts in self.tallies
+            ]
+        )
+        matrix: Array = design.toarray() if self.width <= 2 else design.tocsr()
+        return matrix
+
+    def resampled(self, draws: Array) -> Array:
+        totals = (draws.astype(float) @ self._design).reshape(len(draws), *self.totals.shape)
+        return self.combine(*totals.swapaxes(0, 1)).reshape(len(draws))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One term of an Average: a statistic on the rows at these positions."""
+
+    weight: float
+    rows: Array
+    statistic: Statistic
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Average(Statistic):
+    """A weighted mean of statistics over folds, strata or classes. The weights sum to 1."""
+
+    parts: Sequence[Part]
+
+    @cached_property
+    def value(self) -> float:
+        values = [part.statistic.value for part in self.parts]
+        mean = sum(part.weight * value for part, value in zip(self.parts, values, strict=True))
+        return float(np.clip(mean, min(values), max(values)))
+
+    def influence(self) -> Array | None:
+        total = np.zeros(len(self.mass))
+        for part in self.parts:
+            within, mass = part.statistic.influence(), part.statistic.mass
+            if within is None:
+                return None
+            # Influence sums to zero within a part. Without this term, folds of one entity each
+            # would show no error at all.
+            between = (part.statistic.value - self.value) * mass / mass.sum()
+            np.add.at(total, part.rows, part.weight * (within + between))
+        return total
+
+    def unseen_variance(self) -> float:
+        each = sum(part.weight**2 * part.statistic.unseen_variance() for part in self.parts)
+        return each / len(self.parts)
+
+
+def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Average:
+    """Average parts of a sample of `size` rows, in proportion to their weights."""
+    total = sum(part.weight for part in parts)
+    parts = [Part(part.weight / total, part.rows, part.statistic) for part in parts]
+    mass, trials = np.zeros(size), np.zeros(size)
+    for part in parts:
+        inner = part.statistic
+        mass[part.rows] = np.maximum(mass[part.rows], inner.mass)
+        trials[part.rows] += inner.mass if inner.trials is None else inner.trials
+    statistics = [part.statistic for part in parts]
+    return Average(
+        parts=parts,
+        mass=mass,
+        trials=trials,
+        shape=statistics[0].shape,
+        degrees=sum(inner.degrees + 1 for inner in statistics) - 1,
+        bias=sum(part.weight * part.statistic.bias for part in parts),
+        note=sentences(note, next((inner.note for inner in statistics if inner.note), None)),
+        caveat=next((inner.caveat for inner in statistics if inner.caveat), None),
+    )
+
+
+def mean_of(sample: Sample, values: Array) -> Totals:
+    """The weighted mean of one value per row."""
+    return Totals(
+        mass=sample.mass,
+        tallies=[(0, values), (0, 1.0)],
+        combine=ratio,
+        shape="mean",
+        degrees=sample.observations.sum() - 1,
+    )
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """Divide, giving NaN where the denominator is not positive."""
+    defined = bottom.real > 0
+    return np.where(defined, top / np.where(defined, bottom, 1), np.nan)
+
+
+def sentences(*notes: str | None) -> str | None:
+    """Join the distinct notes that there are."""
+    return " ".join(dict.fromkeys(filter(None, notes))) or None

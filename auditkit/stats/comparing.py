@@ -1,0 +1,202 @@
+"""`compare`: whether one model is really better than another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import InputError, listing
+from auditkit.metrics.defining import sample_for
+from auditkit.metrics.registry import Metric, MetricLike, get
+from auditkit.metrics.statistic import sentences
+from auditkit.stats.contrast import Contrast
+from auditkit.stats.folds import across_folds
+from auditkit.stats.intervals import critical_value, two_sided_p
+from auditkit.stats.measurement import Measurement
+from auditkit.stats.measuring import measure_together
+from auditkit.stats.multiplicity import largest_z
+from auditkit.stats.power import rows_needed
+from auditkit.stats.results import Comparison, Estimate, ModelDifference
+
+
+def compare(
+    y: Any,
+    scores: Mapping[str, Any],
+    *,
+    metric: MetricLike = "roc_auc",
+    margin: float | None = None,
+    pos_label: object = None,
+    classes: Sequence[object] | None = None,
+    threshold: float | None = None,
+    sample_weight: Any = None,
+    counts: Any = None,
+    entity: Any = None,
+    query: Any = None,
+    fold: Any = None,
+    row: Any = None,
+    paired: bool = True,
+    method: str = "auto",
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> Comparison:
+    """Compare models with a baseline on the same rows.
+
+    With three or more models, intervals and p-values hold for all of them at once.
+
+    Parameters
+    ----------
+    scores
+        Each model's output, by name. The first is the baseline.
+    margin
+        The largest difference that would not matter. Needed to conclude "equivalent".
+    fold
+        Each row's cross-validation fold. The error then comes from the spread over folds.
+    row
+        Each row's identity, where repeated cross-validation scores it several times.
+    paired
+        False if each output is for rows of its own, such as train and test rows. `y`,
+        `sample_weight` and `counts` are then given by name too.
+    y, metric, pos_label, classes, threshold, sample_weight, counts, entity, query
+        As for `estimate`.
+    method, n_resamples, seed
+        As for `estimate`.
+
+    Returns
+    -------
+    Comparison
+        `estimates[name]`, and `differences[name]`, which is the model minus the baseline.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> y, noise = rng.integers(0, 2, 500), rng.normal(size=500)
+    >>> compare(y, {"old": y + noise, "new": 2 * y + noise}).differences["new"].verdict
+    'better'
+    """
+    chosen = get(metric)
+    outputs = _outputs(scores)
+    if margin is not None and not (isinstance(margin, Real) and 0 < margin < np.inf):
+        raise InputError(f"The margin is {margin!r}. Pass the largest gap that does not matter.")
+    groups = {"entity": entity, "query": query, "fold": fold, "row": row}
+    shared = {"pos_label": pos_label, "classes": classes, "threshold": threshold, **groups}
+    own = {"y": y, "sample_weight": sample_weight, "counts": counts}
+    samples = [
+        _sample(name, chosen, output, shared, own, paired) for name, output in outputs.items()
+    ]
+    if len({sample.task for sample in samples}) > 1:
+        raise InputError("The models predict different classes. Pass classes= to name them all.")
+    if not paired:
+        samples = _kept_apart(samples, groups)
+    found = measure_together(samples, chosen, method, n_resamples, seed)
+    if fold is not None:
+        found = [across_folds(m, chosen) if isinstance(m, Measurement) else m for m in found]
+    measurements = {}
+    for name, each in zip(outputs, found, strict=True):
+        if not isinstance(each, Measurement):
+            raise InputError(f"{chosen.name} is undefined for {name!r}. {each.note}")
+        measurements[name] = each
+    differences = _differences(measurements, chosen, margin, seed)
+    return Comparison(chosen.name, _estimates(measurements, seed), differences)
+
+
+def _outputs(scores: Any) -> dict[str, Any]:
+    if not hasattr(scores, "keys") or len(dict(scores)) < 2:
+        raise InputError(
+            "There must be two or more models to compare. Pass scores={'old': a, 'new': b}."
+        )
+    return dict(scores)
+
+
+def _sample(
+    name: str,
+    metric: Metric,
+    output: Any,
+    shared: dict[str, Any],
+    own: dict[str, Any],
+    paired: bool,
+) -> Sample:
+    if not paired:
+        for key, value in own.items():
+            if value is not None and not (isinstance(value, Mapping) and name in value):
+                raise InputError(f"With paired=False, pass {key} by name: {{{name!r}: ...}}.")
+        own = {key: None if value is None else value[name] for key, value in own.items()}
+    try:
+        return sample_for(metric, output=output, **own, **shared)
+    except InputError as error:
+        raise InputError(f"For {name!r}: {error}") from None
+
+
+def _kept_apart(samples: list[Sample], groups: dict[str, Any]) -> list[Sample]:
+    if given := [key for key, value in groups.items() if value is not None]:
+        raise InputError(f"With paired=False the rows differ, so leave out {listing(given)}.")
+    starts = np.cumsum([0, *map(len, samples)])
+    return [
+        replace(sample, rows=start + np.arange(len(sample)))
+        for sample, start in zip(samples, starts, strict=False)
+    ]
+
+
+class _Family:
+    """Estimates whose intervals must all hold at once."""
+
+    def __init__(self, members: Sequence[Measurement | Contrast], seed: int) -> None:
+        varying = [member.deviations for member in members if member.error > 0]
+        self.largest: Array | None = None
+        self.note: str | None = None
+        if len(varying) > 1:
+            self.largest, self.size = largest_z(np.array(varying), seed), len(varying)
+            self.note = f"The interval holds for all {len(members)} at once."
+
+    def alpha(self, overall: float) -> float:
+        """The error rate for each that gives this one for all."""
+        if self.largest is None:
+            return overall
+        return min(two_sided_p(float(np.quantile(self.largest, 1 - overall)), 1), overall)
+
+    def p_value(self, alone: float) -> float:
+        if self.largest is None or not alone > 0:
+            return alone
+        beyond = float(np.mean(self.largest >= critical_value(alone)))
+        # Too far out for the draws to tell, Bonferroni's bound takes over.
+        return max(beyond, alone) if beyond > 0.001 else min(alone * self.size, 0.001)
+
+
+def _estimates(measurements: dict[str, Measurement], seed: int) -> dict[str, Estimate]:
+    family = _Family(list(measurements.values()) if len(measurements) > 2 else [], seed)
+    estimates = {name: each.estimate(family.alpha(0.05)) for name, each in measurements.items()}
+    return {name: replace(e, note=sentences(e.note, family.note)) for name, e in estimates.items()}
+
+
+def _differences(
+    measurements: dict[str, Measurement], metric: Metric, margin: float | None, seed: int
+) -> dict[str, ModelDifference]:
+    (_, baseline), *others = measurements.items()
+    contrasts = {name: Contrast(baseline, other) for name, other in others}
+    family = _Family(list(contrasts.values()), seed)
+    return {name: _judged(each, family, metric, margin) for name, each in contrasts.items()}
+
+
+def _judged(
+    contrast: Contrast, family: _Family, metric: Metric, margin: float | None
+) -> ModelDifference:
+    found = contrast.difference(family.alpha(0.05))
+    found = replace(
+        found, p_value=family.p_value(found.p_value), note=sentences(found.note, family.note)
+    )
+    sign = 1 if metric.direction == "higher" else -1
+    # Two one-sided tests at 5% each amount to a 90% interval.
+    least_gain, most_gain = sorted(sign * limit for limit in contrast.limits(family.alpha(0.1)))
+    verdict: Literal["better", "worse", "equivalent", "inconclusive"] = "inconclusive"
+    if margin is not None and -margin < least_gain and most_gain < margin:
+        verdict = "equivalent"
+    elif found.low > 0 or found.high < 0:
+        verdict = "better" if sign * found.value > 0 else "worse"
+    return ModelDifference(
+        **vars(found),
+        verdict=verdict,
+        non_inferior=None if margin is None else bool(least_gain > -margin),
+        rows_needed=rows_needed(found.value, found.standard_error, found.n, family.alpha(0.05)),
+    )

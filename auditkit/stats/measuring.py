@@ -1,0 +1,192 @@
+"""Measure a metric on samples. An undefined metric gives NaN and a note, never an error."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.errors import InputError, UndefinedMetric, suggestion
+from auditkit.metrics.registry import Metric
+from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.stats.bootstrap import replicates
+from auditkit.stats.contrast import Contrast
+from auditkit.stats.measurement import Measurement
+from auditkit.stats.results import Difference, Estimate
+from auditkit.stats.units import Units, independent_units, row_units
+
+METHODS = ("auto", "bootstrap", "delong")
+_FEWEST_RESAMPLES = 10
+_FEW_UNITS = 10
+_CLOSED_FORMS = {"auc": "delong", "proportion": "wilson", "f1": "wilson", "bounded": "wilson"}
+
+
+def measure(
+    sample: Sample, metric: Metric, *, method: str = "auto", n_resamples: int = 1000, seed: int = 0
+) -> Estimate:
+    """A metric's value on a sample, with its interval."""
+    (found,) = measure_together([sample], metric, method, n_resamples, seed)
+    return found.estimate() if isinstance(found, Measurement) else found
+
+
+def difference(
+    baseline: Sample,
+    other: Sample,
+    metric: Metric,
+    *,
+    method: str = "auto",
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> Difference:
+    """The metric on `other` minus that on `baseline`, paired on whatever rows they share."""
+    first, second = measure_together([baseline, other], metric, method, n_resamples, seed)
+    if isinstance(first, Measurement) and isinstance(second, Measurement):
+        return Contrast(first, second).difference()
+    undefined = second if isinstance(first, Measurement) else first
+    return Difference(**vars(undefined), p_value=np.nan)
+
+
+def measure_groups(
+    sample: Sample,
+    codes: Array,
+    metric: Metric,
+    *,
+    n_groups: int | None = None,
+    method: str = "auto",
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> list[Estimate]:
+    """Measure the rows of each code from 0 up, empty groups included. Code -1 is in no group."""
+    groups = positions_by_code(codes, codes.max(initial=-1) + 1 if n_groups is None else n_groups)
+    return [
+        measure(sample.take(rows), metric, method=method, n_resamples=n_resamples, seed=seed)
+        for rows in groups
+    ]
+
+
+def measure_together(
+    samples: Sequence[Sample], metric: Metric, method: str, n_resamples: int, seed: int
+) -> list[Measurement | Estimate]:
+    """Measure samples on shared units. Where the metric is undefined, a NaN Estimate says why."""
+    _check_settings(metric, method, n_resamples, seed)
+    if method == "bootstrap" and metric.uses == "predictions":
+        samples = _as_cell_counts(samples)
+    rows = row_units(samples)
+    units = independent_units(samples, rows)
+    found: list[Measurement | Estimate] = []
+    for sample, its_rows, its_units in zip(samples, rows, units, strict=True):
+        try:
+            statistic = metric.statistic(sample)
+        except UndefinedMetric as reason:
+            n = its_rows.count(sample.mass)
+            found.append(Estimate(np.nan, np.nan, np.nan, np.nan, "undefined", n, str(reason)))
+            continue
+        linear = _linearised(sample, statistic, metric, its_rows, its_units)
+        resample = method == "bootstrap" or not linear.deviations.size
+        found.append(
+            _allowing_for_size(_resampled(linear, n_resamples, seed) if resample else linear)
+        )
+    return found
+
+
+def _linearised(
+    sample: Sample, statistic: Statistic, metric: Metric, rows: Units, units: Units
+) -> Measurement:
+    influence = statistic.influence()
+    deviations, skewness = np.empty(0), 0.0
+    if influence is not None:
+        deviations = units.total(influence) / np.sqrt(units.copies)
+        if statistic.shape in ("mean", "root", "r2") and (length := np.linalg.norm(deviations)):
+            scaled = deviations / length
+            skewness = float((scaled * scaled) @ (scaled / np.sqrt(units.copies)))
+    return Measurement(
+        sample=sample,
+        statistic=statistic,
+        bounds=metric.bounds,
+        rows=rows,
+        units=units,
+        deviations=deviations,
+        degrees=statistic.degrees,
+        method=_CLOSED_FORMS.get(statistic.shape, "t"),
+        skewness=skewness,
+    )
+
+
+def _resampled(measurement: Measurement, n_resamples: int, seed: int) -> Measurement:
+    values = replicates(measurement.statistic, measurement.units, n_resamples, seed)
+    defined = np.isfinite(values)
+    kept = int(defined.sum())
+    note = f"{n_resamples - kept:,} of {n_resamples:,} resamples had no value, and were skipped."
+    deviations = np.full(n_resamples, np.nan)
+    if kept > 1:
+        deviations = np.where(defined, values - values[defined].mean(), 0) / np.sqrt(kept - 1)
+    return replace(
+        measurement,
+        deviations=deviations,
+        method="bootstrap",
+        replicates=np.where(defined, values, np.nan),
+        note=note if kept < n_resamples else None,
+    )
+
+
+def _allowing_for_size(measurement: Measurement) -> Measurement:
+    """Widen for few entities, as the cluster jackknife does, or withhold the interval."""
+    units, mass = measurement.units, measurement.statistic.mass
+    count, clustered = units.count(mass), units.kind == "entities"
+    scale, degrees, note = 1.0, measurement.degrees, None
+    if count < 2 + clustered or degrees < 1:
+        scale, note = np.nan, f"There are too few {units.kind} for an interval."
+    elif measurement.statistic.shape == "auc" and _smaller_class(measurement) < 2:
+        scale, note = np.nan, "A class has only one row, or one entity, so there is no interval."
+    elif clustered:
+        scale, degrees = np.sqrt(count / (count - 2)), count - 2
+        note = f"The interval rests on only {count} entities." if count < _FEW_UNITS else None
+    return replace(
+        measurement,
+        deviations=measurement.deviations * scale,
+        degrees=degrees,
+        note=sentences(measurement.note, note),
+    )
+
+
+def _smaller_class(measurement: Measurement) -> int:
+    mass, positive = measurement.statistic.mass, measurement.sample.y == 1
+    return min(measurement.units.count(mass * side) for side in (positive, ~positive))
+
+
+def _as_cell_counts(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Merge rows that every model labels alike, so that cells are resampled and not rows."""
+    first = samples[0]
+    for sample in samples:
+        apart = (sample.weights, sample.entities, sample.queries, sample.folds, sample.strata)
+        if sample.predictions is None or not sample.classes or any(a is not None for a in apart):
+            return samples
+        if not all(
+            np.array_equal(getattr(sample, a), getattr(first, a)) for a in ("rows", "counts")
+        ):
+            return samples
+    if not len(first) or len(row_units([first])[0].keys) < len(first):
+        return samples
+    cells = np.zeros(len(first), dtype=np.int64)
+    for sample in samples:
+        width = len(sample.classes)
+        cells = pd.factorize((cells * width + sample.y) * width + sample.predicted, sort=True)[0]
+    counts = np.bincount(cells, first.counts)
+    examples = np.empty(len(counts), dtype=np.int64)
+    examples[cells] = np.arange(len(cells))
+    return [replace(sample.take(examples), rows=None, counts=counts) for sample in samples]
+
+
+def _check_settings(metric: Metric, method: str, n_resamples: int, seed: int) -> None:
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
+    if method == "delong" and not metric.name.startswith("roc_auc"):
+        raise InputError(f"DeLong's method is for roc_auc, not {metric.name}. Use method='auto'.")
+    if not isinstance(n_resamples, Integral) or n_resamples < _FEWEST_RESAMPLES:
+        raise InputError(
+            f"n_resamples is {n_resamples!r}. Pass a whole number, at least {_FEWEST_RESAMPLES}."
+        )
+    if not isinstance(seed, Integral):
+        raise InputError(f"The seed is {seed!r}. Pass a whole number.")
