@@ -1,11 +1,14 @@
 """`audit()`: from tables and a model to a Report."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from auditkit.auditing.correction import correct
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
+from auditkit.auditing.provenance import provenance
+from auditkit.auditing.scorecard import scorecard
 from auditkit.auditing.selection import select
 from auditkit.auditing.settings import settings_from
 from auditkit.auditing.stages import Proceedings
@@ -31,6 +34,7 @@ def audit(
     **settings: Any,
 ) -> Report:
     """Find the flaws in an evaluation, price each, and correct the score."""
+    started = datetime.now(UTC)
     chosen = settings_from(settings)
     selection = select(chosen, extra_checks)
     with progress_shown(progress) as announce:
@@ -63,5 +67,9 @@ def audit(
         ),
         findings=tuple(findings),
         checks=tuple(proceedings.results),
+        metrics=scorecard(evaluation),
         notes=tuple(notes),
+        provenance=provenance(
+            evaluation, chosen, {"data": data, "train": train, "fresh": fresh}, started
+        ),
     )

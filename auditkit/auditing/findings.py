@@ -1,6 +1,7 @@
 """From a check's rulings to its findings and its status."""
 
 from collections.abc import Sequence
+from dataclasses import astuple, fields
 from typing import Any
 
 from auditkit.auditing.judge import Ruling
@@ -8,6 +9,7 @@ from auditkit.checks.check import Check
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.coding import encode
 from auditkit.report.parts import CheckResult, Finding, Hypothesis, Outcome, Severity, Status
+from auditkit.stats.results import Estimate
 
 # A report does not grow with the data.
 _MOST_LISTED = 50
@@ -25,7 +27,7 @@ def finding_of(check: Check, rulings: Sequence[Ruling]) -> Finding:
     evidence: dict[str, Any] = dict(signal.evidence)
     if signal.effect is not None:
         test = {"quantity": signal.quantity, "floor": signal.floor, "p_value": signal.p_value}
-        evidence = {"effect": signal.effect, **test, **evidence}
+        evidence = {"effect": _effect(lead), **test, **evidence}
     if others:
         evidence["also"] = [ruling.signal.title for ruling in others]
     is_harmless = lead.outcome == "passed"
@@ -71,7 +73,7 @@ def result_of(
             status = "passed"
         reason = _reason([r for r in deciding if r.outcome == deciding[0].outcome], evaluation)
     hypotheses = tuple(
-        Hypothesis(r.signal.title, r.outcome, r.signal.effect, r.signal.floor, r.signal.p_value)
+        Hypothesis(r.signal.title, r.outcome, _effect(r), r.signal.floor, r.signal.p_value)
         for r in ordered[:_MOST_LISTED]
     )
     return CheckResult(
@@ -79,14 +81,10 @@ def result_of(
         check.family,
         status,
         None if status == "flagged" else reason,
-        asks_of(check),
+        check.asks,
         alpha if check.tests else None,
         hypotheses,
     )
-
-
-def asks_of(check: Check) -> str:
-    return " ".join(check.doc.partition("\n\n")[0].split())
 
 
 def _reason(rulings: Sequence[Ruling], evaluation: Evaluation) -> str:
@@ -96,6 +94,12 @@ def _reason(rulings: Sequence[Ruling], evaluation: Evaluation) -> str:
     if evaluation.repairs:
         reasons.append(f"Checked {' and '.join(repair.label for repair in evaluation.repairs)}.")
     return " ".join(reasons)
+
+
+def _effect(ruling: Ruling) -> Estimate | None:
+    """The effect alone: a Difference's own p-value is two-sided and not adjusted."""
+    effect = ruling.signal.effect
+    return effect and Estimate(*astuple(effect)[: len(fields(Estimate))])
 
 
 def _size(ruling: Ruling) -> float:

@@ -1,6 +1,5 @@
 """Which checks run, and which must conclude."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,7 +49,7 @@ def _check_options(settings: Settings, known: dict[str, Check]) -> None:
     for name, options in (settings.check_options or {}).items():
         if name not in known:
             raise InputError(f"There is no check {name!r}. {suggestion(name, known)}")
-        accepted = list(inspect.signature(known[name].search).parameters)[1:]
+        accepted = known[name].defaults
         for option in options:
             if option not in accepted:
                 raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.auditing.budget import shares
-from auditkit.auditing.findings import asks_of, by_cause, finding_of, result_of
+from auditkit.auditing.findings import by_cause, finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling, adjusted
 from auditkit.checks.check import STAGES, Check
 from auditkit.errors import InputError
@@ -89,4 +89,4 @@ class Proceedings:
         return replace(finding, waiver=self.waiver_for(finding))
 
     def _end(self, check: Check, status: Status, reason: str) -> None:
-        self.results.append(CheckResult(check.name, check.family, status, reason, asks_of(check)))
+        self.results.append(CheckResult(check.name, check.family, status, reason, check.asks))

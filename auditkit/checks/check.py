@@ -30,6 +30,16 @@ class Check:
     def doc(self) -> str:
         return inspect.getdoc(self.search) or ""
 
+    @property
+    def asks(self) -> str:
+        return " ".join(self.doc.partition("\n\n")[0].split())
+
+    @property
+    def defaults(self) -> dict[str, object]:
+        """The check's settings, with their default values."""
+        _, *settings = inspect.signature(self.search).parameters.values()
+        return {setting.name: setting.default for setting in settings}
+
     def lacking(self, evaluation: Evaluation) -> str | None:
         """The first need that these inputs do not meet."""
         return next((need.lacking for need in self.needs if not need.holds(evaluation)), None)

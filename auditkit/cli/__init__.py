@@ -1,1 +1,54 @@
-"""Commands: parsing and printing only."""
+"""Commands: parsing and printing only. Numeric libraries load once a command runs."""
+
+import sys
+from typing import Any
+
+import click
+
+from auditkit.cli.audit import audit
+from auditkit.cli.compare import compare
+from auditkit.cli.demo import demo
+from auditkit.cli.explain import explain
+from auditkit.cli.options import flag_hint
+from auditkit.errors import InputError
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {printable(str(error))}{flag_hint(str(error))}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception:  # noqa: BLE001  A crash must not exit with 1, which means "findings".
+            import traceback
+
+            traceback.print_exc()
+            ctx.exit(2)
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="auditkit-ml", prog_name="auditkit")
+def main() -> None:
+    """Find the flaws in a model evaluation, and price each one.
+
+    Exit status: 0 passed; 1 a finding, or an inconclusive verdict; 2 bad input or a crash.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+
+
+for _command in (audit, compare, demo, explain):
+    main.add_command(_command)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from auditkit.stats.results import Estimate
+from auditkit.stats.results import Difference, Estimate
 
 Severity = Literal["fail", "warn", "info"]
 Status = Literal["passed", "flagged", "inconclusive", "skipped", "errored"]
@@ -24,7 +24,7 @@ class Price:
     method: Method
     with_: Estimate
     without: Estimate
-    inflation: Estimate
+    inflation: Difference
     model: Whose
     repair: str
     after: tuple[str, ...] = ()

@@ -1,0 +1,85 @@
+"""Flags made from the settings of `audit()`, so that the two cannot drift apart."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import Field, fields
+from typing import Any, TypeVar
+
+import click
+
+from auditkit.auditing.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_SPECS = {spec.name: spec for spec in fields(Settings)}
+_TYPES = {"integer": click.INT, "number": click.FLOAT}
+
+
+def setting_flags(*names: str) -> Callable[[Command], Command]:
+    """Add a flag for each named setting or, without names, for all that take plain values."""
+
+    def decorate(command: Command) -> Command:
+        for name in reversed(names or _SPECS):
+            if _SPECS[name].metadata["kind"] != "object":
+                command = _option(_SPECS[name])(command)
+        return command
+
+    return decorate
+
+
+def format_flag(command: Command) -> Command:
+    return click.option(
+        "--format",
+        "style",
+        type=click.Choice(["text", "json"]),
+        default="text",
+        help="What to print on standard output.",
+    )(command)
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that the user typed."""
+    return {name: value for name, value in flags.items() if value not in (None, (), {})}
+
+
+def pairs(values: Iterable[str], flag: str) -> dict[str, str]:
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} is not of the form NAME=VALUE.", param_hint=flag)
+    return {name: text for name, _, text in (value.rpartition("=") for value in values)}
+
+
+def score_columns(values: tuple[str, ...]) -> str | dict[str, str] | None:
+    """One `--scores COLUMN`, or `--scores CLASS=COLUMN` for each class."""
+    return pairs(values, "--scores") if len(values) > 1 else next(iter(values), None)
+
+
+def flag_hint(message: str) -> str:
+    """The flags for the keywords that an error message names."""
+    spoken = re.findall(r"\b([a-z_]+)=|\b([a-z]+_[a-z_]+)\b", message)
+    names = dict.fromkeys(with_sign or bare for with_sign, bare in spoken)
+    flags = [
+        _flag(_SPECS[name]) if name in _SPECS else f"--{name}"
+        for name in names
+        if name in _SPECS or name in ("train", "fresh", "model", "cv")
+    ]
+    return f"\nOn the command line: {', '.join(flags)}." if flags else ""
+
+
+def _flag(spec: Field[Any]) -> str:
+    return "--" + str(spec.metadata["flag"] or spec.name).replace("_", "-")
+
+
+def _option(spec: Field[Any]) -> Callable[[Command], Command]:
+    about, flag = spec.metadata, _flag(spec)
+    kind = about["kind"]
+    extra: dict[str, Any] = {"multiple": kind in ("texts", "mapping")}
+    if kind == "switch":
+        extra = {"is_flag": True, "default": None}
+    elif kind == "mapping":
+        extra |= {"metavar": "NAME=VALUE", "callback": lambda _, __, values: pairs(values, flag)}
+    elif about["choices"]:
+        extra["type"] = click.Choice(about["choices"])
+    else:
+        extra |= {"type": _TYPES.get(kind), "metavar": "COLUMN" if about["column"] else None}
+    doc = about["doc"] + (" Repeatable." if extra.get("multiple") else "")
+    return click.option(flag, spec.name, help=doc, **extra)
