@@ -25,7 +25,9 @@ def read_columnar(
         stored = _feather(source, table.name) if is_feather else _parquet(source, table.name)
         check_names(stored.column_names, table.name)
         frame = _declared(stored, options, table).to_pandas(date_as_object=False)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OSError) as error:
+    except InputError:
+        raise
+    except (KeyError, NotImplementedError, OSError, TypeError, ValueError) as error:
         raise InputError(f"{table.name} cannot be read ({error}). Export it again.") from error
     if named := [name for name in frame.index.names if name not in (None, *frame.columns)]:
         frame = frame.reset_index(named)

@@ -10,7 +10,7 @@ from auditkit.data.reading.numbers import exceeds_floats
 from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import RawTable, Reading, among, emptied
 from auditkit.data.reading.readings import Column
-from auditkit.data.reading.text import note_kept_text, unify_spellings
+from auditkit.data.reading.text import note_kept_text, note_lookalikes, unified_labels
 from auditkit.errors import listing
 
 _Shown = dict[RawTable, set[str]]
@@ -93,11 +93,16 @@ def _keep(column: Column, reading: Reading) -> None:
     column.table.typed[column.name] = series
     if not column.plain and column.markers:
         column.table.note(f"Read {listing(column.markers)} as missing in {{columns}}.", column.name)
+    if column.is_blank:
+        column.table.note("There are no values in {columns}.", column.name)
     for note in reading.notes:
         column.table.note(note, column.name)
 
 
 def _keep_text(group: list[Column], is_label: bool) -> None:
-    for column, cells in zip(group, unify_spellings(group, ignore_case=is_label), strict=True):
+    texts = unified_labels(group) if is_label else [column.text for column in group]
+    for column, cells in zip(group, texts, strict=True):
         note_kept_text(column)
+        if not is_label:
+            note_lookalikes(column)
         column.table.typed[column.name] = cells.to_pandas()

@@ -16,6 +16,8 @@ _BYTE_ORDER_MARKS = {
 }
 # Western text has its accents apart. Long runs are another script; the pairs are UTF-8.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]")
+# A table copied from a chat or a README.
+_CODE_FENCE = re.compile(rb"```\w*(\n.*\n)```\s*", re.DOTALL)
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
@@ -32,7 +34,8 @@ def as_utf8(data: bytes, encoding: str | None, table: RawTable) -> bytes:
             ) from None
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data
+    fenced = _CODE_FENCE.fullmatch(data)
+    return fenced[1] if fenced else data
 
 
 def _guessed(data: bytes, table: RawTable) -> str:

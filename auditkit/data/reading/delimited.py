@@ -24,15 +24,12 @@ from auditkit.errors import InputError
 # In order of preference: commas are the likeliest to be there for another reason.
 _SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^"\n\x80-\xff])"?[,;\t]*(?=\n)', re.IGNORECASE)
-_CODE_FENCE = re.compile(rb"```\w*(\n.*\n)```\s*", re.DOTALL)
 _SAMPLED_BYTES = 2**20
 
 
 def read_delimited(data: bytes, options: ReadOptions, table: RawTable) -> None:
-    # What is cut from the top leaves its line end, so that messages count lines as the file does.
-    if fenced := _CODE_FENCE.fullmatch(data):
-        data = fenced[1]
     separator = options.separator
+    # The line leaves its line end behind, so that messages count lines as the file does.
     if declared := _SEPARATOR_LINE.match(data):
         data, separator = data[declared.end() :], separator or declared[1].decode()
     if not data.endswith(b"\n"):

@@ -21,7 +21,6 @@ _DAMAGE = (KeyError, OSError, SyntaxError, TypeError, ValueError, zipfile.BadZip
 def read_excel(data: bytes, options: ReadOptions, table: RawTable) -> None:
     rows = _chosen_rows(data, options.sheet, table)
     width = max(map(len, rows), default=0)
-    check_size(8 * width * len(rows), table.name)
     head = [
         ["" if value is None else str(value) for value in row] + [""] * (width - len(row))
         for row in rows[: SAMPLED_ROWS + (options.header_line or 0)]
@@ -49,8 +48,12 @@ def _chosen_rows(data: bytes, sheet: str | None, table: RawTable) -> list[list[A
             # They concern styles and extensions, which hold no values.
             warnings.simplefilter("ignore", UserWarning)
             workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            chosen = _sheet(workbook.worksheets, sheet, table)
-            return list(_rows(chosen))
+            rows, width = [], 0
+            for row in _rows(_sheet(workbook.worksheets, sheet, table)):
+                rows.append(row)
+                width = max(width, len(row))
+                check_size(8 * width * len(rows), table.name)
+            return rows
     except InputError:
         raise
     except _DAMAGE as error:

@@ -14,6 +14,7 @@ from auditkit.data.sample import Array
 from auditkit.errors import listing
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
+_VALUE_WORDS = {*MISSING_MARKERS, "inf", "infinity"}
 
 
 def fill(table: RawTable, header: Row, columns: list[Cells]) -> None:
@@ -95,7 +96,8 @@ def _units_row(names: Row, columns: list[Cells], table: RawTable) -> list[int]:
             if not below or not all(map(is_number, below)):
                 return []
             words.append(word)
-    if not any(word.lower() not in MISSING_MARKERS and "inf" not in word.lower() for word in words):
+    # Among units, a dash stands for "none". The other markers, and infinity, are values.
+    if all(word.lower().lstrip("+-") in _VALUE_WORDS for word in words):
         return []
     table.note(f"Skipped the row of units below the header: {listing(words)}.")
     return [0]

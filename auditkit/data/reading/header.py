@@ -59,11 +59,13 @@ def _below_titles(rows: list[Row], used: list[int]) -> int:
     fullest = max(len(filled(rows[at])) for at in used if len(rows[at]) == width)
 
     def is_title(row: Row) -> bool:
-        named = len(filled(row))
-        if len(row) != width and named != fullest:
-            return True
-        unnamed_index = not row[0].strip() and named == fullest - 1
-        return 3 * named <= 2 * fullest and not unnamed_index
+        cells = filled(row)
+        if len(row) != width:
+            is_remark = cells[0].startswith("#") or cells[0].endswith(":")
+            # One name too few is a fault to report, and not a title to skip.
+            return is_remark or len(cells) < max(2, fullest - 1)
+        unnamed_index = not row[0].strip() and len(cells) == fullest - 1
+        return 3 * len(cells) <= 2 * fullest and not unnamed_index
 
     header = next(at for at in used if not is_title(rows[at]))
     above = used[: used.index(header)]

@@ -76,6 +76,6 @@ def _require_agreement(ours: pd.Series, theirs: pd.Series, keys: pd.Index) -> No
     if len(differing):
         raise InputError(
             f"The table and the predictions both have a column {ours.name!r}, and it differs in "
-            f"{len(differing):,} rows, at the keys {listing(differing.tolist())}. "
+            f"{len(differing):,} of {len(keys):,} rows, at the keys {listing(differing.tolist())}. "
             "Remove or rename one of the two."
         )

@@ -39,7 +39,8 @@ def is_text(series: pd.Series) -> bool:
 
 def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     """Copy a table, keeping its index, and say in what form a model would expect it."""
-    if len(shape := getattr(source, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(source, "shape", ())
+    if len(shape) == 2:
         check_width(shape[1], name)
     frame, layout = _converted(source, name)
     frame.columns = [str(column) for column in frame.columns]

@@ -16,7 +16,10 @@ _SPACE = "[ \xa0\u202f]"
 _GROUPING = "[ \xa0\u202f'’]"
 _EXACT_IN_A_FLOAT = 2**53
 # Loose, so that a column of words is turned down before any work is done on it.
-NUMBER_LIKE = rf"(?:[-+−(.,%)\d]|{_CURRENCY}|{_GROUPING}|\d[eE])+|[-+]?(?i:inf|infinity)"
+NUMBER_LIKE = (
+    rf"(?:[-+−(]|{_CURRENCY}{_SPACE}?)*(?:[.,]?\d(?:[\d.,]|{_GROUPING})*(?:[eE][-+]?\d+)?"
+    rf"|(?i:inf|infinity))(?:[-)%]|{_SPACE}?{_CURRENCY})*"
+)
 
 
 def plain_numbers(cells: Cells) -> Reading | None:

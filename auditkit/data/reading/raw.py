@@ -123,5 +123,5 @@ def shortened(text: str) -> str:
 
 def as_cells(values: Iterable[object]) -> Cells:
     """Write out values that came one by one, so that they are typed like those of a text file."""
-    texts = [None if value is None or value == "" else str(value) for value in values]
+    texts = [None if value in (None, "") or value != value else str(value) for value in values]
     return pa.chunked_array([pa.array(texts, pa.large_string())])

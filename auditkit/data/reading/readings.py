@@ -22,8 +22,8 @@ from auditkit.data.reading.raw import (
 )
 from auditkit.errors import InputError
 
-# What 1.234 would be if its point separated thousands.
-_POINT_GROUPED = r"-?(?:[1-9]\d{0,2}(?:\.\d{3})?|0)"
+# Plain numbers whose point may separate thousands, as in 1.234.
+_IN_DOUBT = r"-?(?:[1-9]\d{0,2}(?:\.\d{3})?|0)"
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -61,9 +61,13 @@ class Column:
         return None if self.options.missing else plain_numbers(self.written)
 
     @property
+    def cells(self) -> Cells:
+        """The values, without the work of tidying where they need none."""
+        return self.written if self.plain else self.values
+
+    @property
     def is_blank(self) -> bool:
-        cells = self.written if self.plain else self.values
-        return bool(cells.null_count == len(cells))
+        return bool(self.cells.null_count == len(self.cells))
 
     @cached_property
     def numbers(self) -> dict[str, Reading]:
@@ -75,16 +79,14 @@ class Column:
         readings = {}
         if declared != ",":
             readings["."] = plain or read_numbers(self.values, ".")
-        if declared != "." and (
-            not plain or all_match(self.written if self.plain else self.values, _POINT_GROUPED)
-        ):
-            readings[","] = read_numbers(self.values, ",")
+        if declared == "," or (not declared and (not plain or all_match(self.cells, _IN_DOUBT))):
+            readings[","] = read_numbers(self.cells, ",")
         return {mark: reading for mark, reading in readings.items() if reading}
 
     @cached_property
     def dates(self) -> dict[str, Reading]:
         """The dates under each order that fits."""
-        return {} if self.plain else date_readings(self.values, self.options.date_order)
+        return date_readings(self.cells, self.options.date_order)
 
     @cached_property
     def booleans(self) -> Reading | None:
@@ -98,7 +100,8 @@ class Column:
         if len(self.numbers) != 1 or self.name in self.table.native:
             return None
         (mark,) = self.numbers
-        return mark if self.plain or some(pc.match_substring(self.values, mark)) else None
+        marked = (some(pc.match_substring(part, mark)) for part in (self.cells[:100], self.cells))
+        return mark if any(marked) else None
 
     @property
     def shown_order(self) -> str | None:
@@ -137,7 +140,7 @@ class Column:
     def _ambiguity(self, kind: str, option: str, readings: Mapping[str, Reading]) -> InputError:
         one, *others = (reading.values for reading in readings.values())
         other = next(values for values in others if not values.equals(one))
-        where = pc.not_equal(one, other)
+        where = pc.not_equal(one.cast("string"), other.cast("string"))
         choices = " or ".join(
             f"{option}={choice!r} for {first(reading.values, where).removesuffix(' 00:00:00')}"
             for choice, reading in readings.items()

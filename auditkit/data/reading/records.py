@@ -8,9 +8,10 @@ import pandas as pd
 
 from auditkit.data.reading.memory import check_width
 from auditkit.data.reading.raw import RawTable, as_cells
+from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError
 
-JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]')
+JSON_START = re.compile(rb'(?:\s|(?://|#).*\n)*+(?:\[\s*)?\{\s*["}]')
 _NOT_BLANK = re.compile(r"\S")
 
 
@@ -18,6 +19,7 @@ def read_records(data: bytes, table: RawTable) -> None:
     records = _records(data.decode(), table.name)
     table.order = list(dict.fromkeys(key for record in records for key in record))
     check_width(len(table.order), table.name)
+    check_size(8 * len(records) * len(table.order), table.name)
     for name in table.order:
         values = [record.get(name) for record in records]
         kinds = set(map(type, values))

@@ -55,7 +55,9 @@ def read_bytes(source: Any, name: str) -> bytes:
         for signature, decompressor in _DECOMPRESSORS.items():
             if re.match(signature, data):
                 return _unpacked(decompressor, data, name)
-    except _DAMAGE as error:
+    except InputError:
+        raise
+    except (ValueError, *_DAMAGE) as error:
         raise InputError(
             f"{name} cannot be decompressed ({error}). Copy or export it again."
         ) from error

@@ -14,29 +14,43 @@ from auditkit.errors import listing
 
 # Where more letters than this come in both cases, the classes are an alphabet.
 _MOST_MISTYPED_LETTERS = 4
+_MOST_CATEGORIES = 100
 _MEASUREMENT = r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,5}"
 # Fewer distinct measurements than this, such as "36 months" and "60 months", are categories.
 _FEWEST_MEASUREMENTS = 20
 
 
-def unify_spellings(group: list[Column], *, ignore_case: bool) -> list[Cells]:
-    """Give the commonest spelling to values that differ only in Unicode form, or also in case."""
+def unified_labels(group: list[Column]) -> list[Cells]:
+    """Give the commonest spelling to labels that differ only in case or in how they were typed."""
+    replacements = _respellings([column.text for column in group])
+    return [_replaced(column, replacements) for column in group]
+
+
+def _respellings(columns: list[Cells]) -> dict[str, str]:
     counts: Counter[str] = Counter()
-    for column in group:
-        cells = column.text
-        if not ignore_case:
-            cells = cells.filter(pc.invert(pc.string_is_ascii(cells)))
-        for entry in pc.value_counts(cells.drop_null()).to_pylist():
-            counts[entry["values"]] += entry["counts"]
+    for cells in columns:
+        for entry in pc.value_counts(cells).to_pylist():
+            if entry["values"] is not None:
+                counts[entry["values"]] += entry["counts"]
     commonest: dict[str, str] = {}
     replacements = {}
     for spelling, _ in counts.most_common():
-        key = unicodedata.normalize("NFC", spelling.casefold() if ignore_case else spelling)
+        key = unicodedata.normalize("NFKC", spelling).casefold().removesuffix(".")
         if commonest.setdefault(key, spelling) != spelling:
             replacements[spelling] = commonest[key]
-    if sum(len(spelling) == 1 for spelling in replacements) > _MOST_MISTYPED_LETTERS:
-        replacements = {}
-    return [_replaced(column, replacements) for column in group]
+    is_alphabet = sum(len(spelling) == 1 for spelling in replacements) > _MOST_MISTYPED_LETTERS
+    return {} if is_alphabet else replacements
+
+
+def note_lookalikes(column: Column) -> None:
+    """Point out a category spelled in two ways. A model may know both, so both are kept."""
+    if pc.count_distinct(column.text[:1000]).as_py() > _MOST_CATEGORIES:
+        return
+    if pair := next(iter(_respellings([column.text]).items()), None):
+        column.table.note(
+            f"Kept {listing(map(shortened, pair))} apart in {{columns}}, though they look alike.",
+            column.name,
+        )
 
 
 def _replaced(column: Column, replacements: dict[str, str]) -> Cells:
@@ -71,10 +85,8 @@ def note_kept_text(column: Column) -> None:
 def _reason_for_text(column: Column) -> str | None:
     """Why a column that looks like numbers or dates is not read as such."""
     cells = column.values.drop_null() if column.values.null_count else column.values
-    for pattern, kind in ((NUMBER_LIKE, "number"), (DATE_LIKE, "date")):
+    for pattern, kind in ((DATE_LIKE, "date"), (NUMBER_LIKE, "number")):
         if 2 * (pc.sum(matching(cells[:100], pattern)).as_py() or 0) <= len(cells[:100]):
-            continue
-        if kind == "number" and all_match(cells[:100], DATE_LIKE):
             continue
         odd = pc.invert(matching(cells, pattern))
         count = pc.sum(odd).as_py()

@@ -1,0 +1,78 @@
+"""TREC judgments and runs, joined into one table for the ranking metrics."""
+
+import os
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.reading.decoding import as_utf8
+from auditkit.data.reading.delimited import read_delimited
+from auditkit.data.reading.files import file_name
+from auditkit.data.reading.options import ReadOptions
+from auditkit.data.reading.raw import RawTable, trimmed
+from auditkit.data.reading.streams import read_bytes
+from auditkit.errors import InputError, listing
+
+_QRELS_FIELDS = ("query", "iteration", "doc", "relevance")
+_RUN_FIELDS = ("query", "iteration", "doc", "rank", "score", "run")
+_KEY = ["query", "doc"]
+
+
+def read_trec(qrels: str | os.PathLike[str], run: str | os.PathLike[str]) -> pd.DataFrame:
+    """Join relevance judgments to a run.
+
+    Parameters
+    ----------
+    qrels
+        Lines of `query iteration doc relevance`, or a CSV file whose header names
+        `query`, `doc` and `relevance`.
+    run
+        Lines of `query iteration doc rank score run`, or a CSV file whose header names
+        `query`, `doc` and `score`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `query` and `doc`, as text, then `relevance` and `score`. A document that was
+        not judged, or was judged below zero, has relevance 0. A relevant document that was not
+        retrieved has the score -inf, so that it counts against the run.
+    """
+    judged = _read(qrels, _QRELS_FIELDS, "relevance")
+    retrieved = _read(run, _RUN_FIELDS, "score")
+    if not retrieved["query"].isin(judged["query"]).any():
+        raise InputError(
+            f"The run has the queries {listing(retrieved['query'].unique())}, and the judgments "
+            f"have {listing(judged['query'].unique())}. Pass files about the same queries."
+        )
+    joined = judged[judged["relevance"] > 0].merge(retrieved, on=_KEY, how="outer")
+    return joined.fillna({"relevance": 0, "score": -np.inf})
+
+
+def _read(path: str | os.PathLike[str], fields: tuple[str, ...], value: str) -> pd.DataFrame:
+    table = RawTable(file_name(path, value))
+    data = as_utf8(read_bytes(path, table.name), None, table)
+    if b"query" in data[:1000].lstrip().partition(b"\n")[0] and value.encode() in data[:1000]:
+        read_delimited(data, ReadOptions(), table)
+        columns = table.cells
+    else:
+        read_delimited(data.replace(b"\t", b" "), ReadOptions(separator=" ", header_line=0), table)
+        fits = len(table.cells) == len(fields)
+        columns = dict(zip(fields, table.cells.values(), strict=True)) if fits else {}
+    if not {*_KEY, value} <= columns.keys():
+        raise InputError(
+            f"{table.name} should have lines of {' '.join(fields)!r}, or a header that names "
+            f"{listing([*_KEY, value])}. Check that the judgments come first, and the run second."
+        )
+    frame = pd.DataFrame({name: trimmed(columns[name]).to_pandas() for name in (*_KEY, value)})
+    frame[value] = pd.to_numeric(frame[value], errors="coerce").astype(float)
+    for faulty, fault in (
+        (frame.isna().any(axis=1), f"lack a query, a doc or a numeric {value}"),
+        (frame.duplicated(_KEY), "repeat a query and doc"),
+    ):
+        if faulty.any():
+            raise InputError(
+                f"{table.name}: {faulty.sum():,} of {len(frame):,} rows {fault}: "
+                f"{listing(frame.loc[faulty, _KEY].itertuples(index=False, name=None), most=3)}. "
+                "Correct or remove them."
+            )
+    return frame
