@@ -11,27 +11,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read files. Whatever is left out is worked out from the file.
-
-    Attributes
-    ----------
-    separator
-        The character between cells, or "tab".
-    decimal
-        The decimal mark, "." or ",".
-    encoding
-        The text encoding, such as "cp1251".
-    date_order
-        "dmy", "mdy" or "ymd": how to read a date such as 03/04/2024.
-    header_line
-        The line or sheet row, counted from 1, that names the columns; 0 if none does.
-    sheet
-        The name of a workbook's sheet.
-    missing
-        Cell values that mean missing in every column, such as "-999".
-    text_columns
-        Columns to keep as they are written.
-    """
+    """The options of `read_table`. Whatever is left out is worked out from the file."""
 
     separator: str | None = None
     decimal: str | None = None

@@ -86,6 +86,8 @@ class Column:
     @cached_property
     def dates(self) -> dict[str, Reading]:
         """The dates under each order that fits."""
+        if self.plain and not self.is_blank:
+            return {}
         return date_readings(self.cells, self.options.date_order)
 
     @cached_property
