@@ -26,7 +26,7 @@ class Labels:
 
     def encode(self, values: Any, what: str = "labels") -> Array:
         """Turn labels into positions in `classes`, or into floats where there are no classes."""
-        series = _complete(values, what)
+        series = complete(values, what)
         if not self.classes:
             return _numbers(series, what)
         codes, distinct = pd.factorize(series)
@@ -65,7 +65,7 @@ def infer_labels(
     `model_classes` are classes known from elsewhere, such as a fitted model, in its order.
     Unless `may_choose_positive`, two labels that do not say which is positive are refused.
     """
-    series = _complete(values, "labels")
+    series = complete(values, "labels")
     if task in ("regression", "ranking", "density"):
         return Labels(task)
     seen = _ordered(series.unique().tolist())
@@ -148,7 +148,8 @@ def _is_quantity(distinct: list[Any]) -> bool:
     return len(distinct) > _MOST_INFERRED_CLASSES or any(value % 1 for value in distinct)
 
 
-def _complete(values: Any, what: str) -> pd.Series:
+def complete(values: Any, what: str) -> pd.Series:
+    """The values as a Series, provided that there is exactly one in every row."""
     series = pd.Series(values)
     if series.empty:
         raise InputError(f"There are no {what}. Pass at least one row.")

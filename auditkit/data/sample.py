@@ -91,6 +91,11 @@ class Sample:
             raise UndefinedMetric("This needs predictions, or scores and a threshold.")
         return self.predictions
 
+    @property
+    def has_unit_scores(self) -> bool:
+        """Whether there are scores, and all lie within [0, 1] as probabilities do."""
+        return self.scores is not None and bool(((self.scores >= 0) & (self.scores <= 1)).all())
+
     def take(self, selection: Array) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import Labels
+from auditkit.data.columns import cluster_codes
+from auditkit.data.labels import Labels, complete
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 
@@ -58,7 +59,7 @@ def column(values: Any, what: str) -> pd.Series:
     return pd.Series(array.ravel()).infer_objects()
 
 
-def numbers(values: Any, what: str) -> Array:
+def finite_numbers(values: Any, what: str) -> Array:
     """A copy as finite floats."""
     return np.array(Labels("regression").encode(column(values, what), what))
 
@@ -67,7 +68,7 @@ def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
     """Weights or counts: not negative, and not all zero."""
     if values is None:
         return None
-    array = numbers(values, what)
+    array = finite_numbers(values, what)
     if array.min() < 0:
         raise InputError(
             f"{(array < 0).sum():,} of the {what} are negative, the first at position "
@@ -80,19 +81,9 @@ def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
     return array
 
 
-def codes(values: Any, what: str) -> Array | None:
-    """Number the distinct values in sorted order. Each missing entity is one of its own."""
+def group_codes(values: Any, what: str) -> Array | None:
+    """Equal codes for equal values. Only an entity may be missing, and is then one of its own."""
     if values is None:
         return None
-    try:
-        coded: Array = pd.factorize(column(values, what), sort=True)[0]
-    except TypeError as error:
-        raise InputError(f"The {what} cannot be told apart ({error}). Use ids or text.") from error
-    missing = coded < 0
-    if missing.any() and what != "entities":
-        raise InputError(
-            f"{missing.sum():,} of the {what} are missing, the first at position "
-            f"{missing.argmax()}. Fill them in, or remove those rows."
-        )
-    coded[missing] = coded.max() + 1 + np.arange(missing.sum())
-    return coded
+    series = column(values, what)
+    return cluster_codes(series if what == "entities" else complete(series, what))

@@ -1,6 +1,100 @@
-"""Metrics, as functions of arrays."""
+"""Metrics and curves, as functions of arrays.
 
-from auditkit.metrics import classification, discrimination, probabilities, regression
+Every metric takes `sample_weight` (importance) and `counts` (rows that stand for several), and
+returns a float: NaN, with a warning that says why, where it is undefined. `auditkit.estimate`
+describes the other keywords, and adds an interval.
+"""
+
+from auditkit.metrics.classification import (
+    accuracy,
+    balanced_accuracy,
+    f1,
+    false_negative_rate,
+    false_positive_rate,
+    fbeta,
+    mcc,
+    npv,
+    precision,
+    recall,
+    specificity,
+)
+from auditkit.metrics.decisions import (
+    expected_cost,
+    net_benefit,
+    precision_at_k,
+    recall_at_k,
+    recall_at_precision,
+)
+from auditkit.metrics.discrimination import average_precision, roc_auc
+from auditkit.metrics.probabilities import brier, ece, log_loss
+from auditkit.metrics.ranking import dcg, mean_average_precision, mrr, ndcg, r_precision
 from auditkit.metrics.registry import Metric, get
+from auditkit.metrics.regression import (
+    error_quantile,
+    mae,
+    max_error,
+    mean_log_likelihood,
+    mse,
+    r2,
+    rmse,
+)
+from auditkit.metrics.tables import (
+    brier_parts,
+    calibration_line,
+    class_table,
+    confusion_matrix,
+    precision_recall_curve,
+    reliability_curve,
+    roc_curve,
+    score_histogram,
+    threshold_table,
+)
+from auditkit.metrics.trec import read_trec
 
-__all__ = ["Metric", "classification", "discrimination", "get", "probabilities", "regression"]
+__all__ = [
+    "Metric",
+    "accuracy",
+    "average_precision",
+    "balanced_accuracy",
+    "brier",
+    "brier_parts",
+    "calibration_line",
+    "class_table",
+    "confusion_matrix",
+    "dcg",
+    "ece",
+    "error_quantile",
+    "expected_cost",
+    "f1",
+    "false_negative_rate",
+    "false_positive_rate",
+    "fbeta",
+    "get",
+    "log_loss",
+    "mae",
+    "max_error",
+    "mcc",
+    "mean_average_precision",
+    "mean_log_likelihood",
+    "mrr",
+    "mse",
+    "ndcg",
+    "net_benefit",
+    "npv",
+    "precision",
+    "precision_at_k",
+    "precision_recall_curve",
+    "r2",
+    "r_precision",
+    "read_trec",
+    "recall",
+    "recall_at_k",
+    "recall_at_precision",
+    "reliability_curve",
+    "rmse",
+    "roc_auc",
+    "roc_curve",
+    "score_histogram",
+    "specificity",
+    "threshold_table",
+]

@@ -15,7 +15,7 @@ from auditkit.errors import UndefinedMetric
 from auditkit.metrics.confusion import class_rate, confusion
 from auditkit.metrics.defining import metric
 from auditkit.metrics.registry import CLASSIFICATION
-from auditkit.metrics.statistic import Statistic, ratio
+from auditkit.metrics.statistic import Shape, Statistic, ratio
 
 _of_labels = partial(
     metric, direction="higher", bounds=(0, 1), tasks=CLASSIFICATION, uses="predictions"
@@ -171,7 +171,7 @@ def _f_score(sample: Sample, beta: float, average: str | None) -> Statistic:
     def rate(tp: Array, fp: Array, fn: Array, tn: Array) -> tuple[Array, Array]:
         return (1 + beta**2) * tp, (1 + beta**2) * tp + beta**2 * fn + fp
 
-    shape = "f1" if beta == 1 else "bounded"
+    shape: Shape = "f1" if beta == 1 else "bounded"
     return class_rate(sample, rate, average, "positive or flagged row", shape)
 
 

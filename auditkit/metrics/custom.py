@@ -15,6 +15,7 @@ from auditkit.data.sample import Array, Sample, Uses, positions_by_code
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.statistic import Formula
 
+_LOSS = re.compile(r"(?!neg_|d2_)(.*_)?(loss|error|deviance|cost|r?mse|ma[ep]e?|brier)(_|$)")
 _FAILURES = (ArithmeticError, IndexError, ValueError)
 
 
@@ -37,16 +38,19 @@ class UserMetric:
         self.name: str = getattr(inner, "__name__", type(inner).__name__).strip("<>")
         if scored:
             self.name = "neg_" * self.is_negated + scored[1]
-        is_loss = not self.is_scorer and re.search("loss|error|deviance|cost", self.name)
-        is_loss = is_loss and not self.name.startswith(("neg_", "d2_"))
+        is_loss = not self.is_scorer and _LOSS.match(self.name)
         self.direction: Literal["higher", "lower"] = "lower" if is_loss else "higher"
         self.takes_weights = "sample_weight" in parameters
         self.uses = uses
         if uses is None and self.is_scorer:
             self.uses = _asked_for(function)
         elif uses is None and getattr(inner, "__module__", "").startswith("sklearn."):
-            reads_labels = not is_loss or self.name != "log_loss"
+            reads_labels = "log_loss" not in self.name
             self.uses = "predictions" if reads_labels and {"y_pred", "y2"} & {*parameters} else None
+
+    def reading(self, uses: Uses) -> "UserMetric":
+        """The same function, given this kind of output."""
+        return UserMetric(self.function, uses)
 
     def __call__(self, sample: Sample) -> "Called":
         output = sample.predictions if self.uses == "predictions" else sample.scores

@@ -58,7 +58,7 @@ def one_against_rest(sample: Sample, position: int) -> Sample:
     if scores is not None and scores.ndim == 2:
         scores = scores[:, position]
     elif scores is not None and position == 0:
-        scores = 1 - scores if scores.min() >= 0 and scores.max() <= 1 else -scores
+        scores = 1 - scores if sample.has_unit_scores else -scores
     return replace(
         sample,
         task="binary",

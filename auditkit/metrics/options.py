@@ -1,7 +1,7 @@
 """What each option of a metric may be. An option means the same wherever it appears."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ def _is_square(value: Any) -> bool:
     return matrix.ndim == 2 and 1 < len(matrix) == len(matrix.T) and bool(np.isfinite(matrix).all())
 
 
-_COUNT: _Rule = (lambda value: isinstance(value, Integral) and value > 0), "a whole number over 0"
+_COUNT: _Rule = (lambda value: value > 0 and isinstance(value, Integral)), "a whole number over 0"
 _SHARE: _Rule = (lambda value: 0 < value <= 1), "over 0 and at most 1"
 _RULES: dict[str, _Rule] = {
     "average": _one_of("macro", "micro", "weighted"),
@@ -35,9 +35,13 @@ _RULES: dict[str, _Rule] = {
     "name": ((lambda value: isinstance(value, str)), "text"),
     "precision": _SHARE,
     "quantile": _SHARE,
-    "risk": ((lambda value: isinstance(value, Real) and 0 < float(value) < 1), "between 0 and 1"),
-    "share": _SHARE,
+    "risk": ((lambda value: 0 < value < 1), "between 0 and 1"),
+    "thresholds": ((lambda value: np.ndim(value) == 1 and not np.isnan(value).any()), "numbers"),
     "uses": _one_of("scores", "probabilities", "predictions"),
+    "zero_division": (
+        (lambda value: value in ("warn", 0, 1) or np.isnan(value)),
+        "0, 1, NaN or 'warn'",
+    ),
 }
 
 

@@ -12,13 +12,13 @@ from auditkit.metrics.statistic import Statistic, Totals, mean_of, ratio
 _of_probabilities = partial(metric, direction="lower", tasks=CLASSIFICATION, uses="probabilities")
 
 
-@_of_probabilities(bounds=(0, np.inf), is_loss=True)
+@_of_probabilities(bounds=(0, np.inf), is_loss=True, symmetric=True)
 def log_loss(sample: Sample) -> Statistic:
     """Mean of -ln(probability given to the true class). A probability of 0 counts as 2.2e-16.
 
     Examples
     --------
-    >>> round(log_loss(["low", "high"], {"low": [0.8, 0.4], "high": [0.2, 0.6]}, pos_label="high"), 3)
+    >>> round(log_loss(["low", "high"], {"low": [0.8, 0.4], "high": [0.2, 0.6]}), 3)
     0.367
     """
     scores = sample.scored
@@ -29,7 +29,7 @@ def log_loss(sample: Sample) -> Statistic:
     return mean_of(sample, -np.log(np.maximum(given, np.finfo(float).eps, dtype=float)))
 
 
-@_of_probabilities(bounds=(0, 2), is_loss=True)
+@_of_probabilities(bounds=(0, 2), is_loss=True, symmetric=True)
 def brier(sample: Sample) -> Statistic:
     """Mean squared error of the probabilities: 0 to 1, or summed over more classes 0 to 2.
 

@@ -39,6 +39,8 @@ class Metric:
         Whether its scale depends on the data, so that changes are judged in relative terms.
     symmetric
         Whether it is the same whichever class is called positive.
+    usual_threshold
+        What decides a row from its probability, when no threshold is given.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Metric:
     uses: Uses
     is_loss: bool = False
     symmetric: bool = field(default=False, repr=False)
+    usual_threshold: float = field(default=0.5, repr=False)
     build: grouping.Builder = field(repr=False)
     within_strata: Callable[[grouping.Builder, Sample, Array], Statistic] = field(
         default=grouping.with_balanced_strata, repr=False
@@ -57,6 +60,13 @@ class Metric:
         """The value on a sample. Raises UndefinedMetric, with the reason, if it has none."""
         return self.statistic(sample).value
 
+    def value_or_nan(self, sample: Sample) -> float:
+        """The value on a sample, or NaN if it has none."""
+        try:
+            return self.compute(sample)
+        except UndefinedMetric:
+            return np.nan
+
     def statistic(self, sample: Sample) -> Statistic:
         """Lay the metric out on a sample, by stratum or by fold if it has those."""
         if sample.task not in self.tasks:
@@ -65,7 +75,7 @@ class Metric:
             )
         _require_rows(sample)
         if not isinstance(self.build, custom.UserMetric):
-            _require_output(self.name, self.uses, sample)
+            require_output(self.name, self.uses, sample)
         if sample.strata is not None:
             return self.within_strata(self._defined, replace(sample, folds=None), sample.strata)
         if sample.folds is not None:
@@ -111,7 +121,7 @@ def get(metric: MetricLike, **options: Any) -> Metric:
     'ndcg@10'
     """
     name = getattr(metric, "__name__", "")
-    if getattr(metric, "__wrapped__", metric) is BUILDERS.get(name, ...):
+    if name in BUILDERS and getattr(metric, "__wrapped__", None) is BUILDERS[name]:
         metric = name
     if isinstance(metric, str):
         base, written = _parse(metric)
@@ -172,7 +182,8 @@ def _configured(base: str, options: dict[str, Any]) -> Metric:
     if written := ", ".join(f"{key}={value!r}" for key, value in options.items() if key != "k"):
         name = f"{name}({written})"
     tasks = CLASSIFICATION if "label" in options else metric.tasks
-    return replace(metric, name=name, tasks=tasks, build=partial(build_named, base, **options))
+    build, threshold = partial(build_named, base, **options), options.get("risk", 0.5)
+    return replace(metric, name=name, tasks=tasks, usual_threshold=threshold, build=build)
 
 
 def build_named(base: str, sample: Sample, *, label: object = None, **options: Any) -> Statistic:
@@ -211,14 +222,15 @@ def _require_rows(sample: Sample) -> None:
         raise UndefinedMetric("There are no rows with any weight.")
 
 
-def _require_output(name: str, uses: Uses, sample: Sample) -> None:
+def require_output(name: str, uses: Uses, sample: Sample) -> None:
+    """Raise UndefinedMetric unless the sample holds this kind of output."""
     scores = sample.scores
     if uses == "predictions":
         if sample.predictions is None:
             raise UndefinedMetric(f"{name} needs predictions, or scores and a threshold.")
     elif scores is None:
         raise UndefinedMetric(f"{name} needs {uses}, but there are only predictions.")
-    elif uses == "probabilities" and (scores.min() < 0 or scores.max() > 1):
+    elif uses == "probabilities" and not sample.has_unit_scores:
         raise UndefinedMetric(
             f"{name} needs probabilities, but the scores run from {scores.min():.4g} to "
             f"{scores.max():.4g}."

@@ -27,7 +27,7 @@ def resample_salts(n_resamples: int, seed: int) -> Array:
 
 def poisson_draws(keys: Array, salts: Array, copies: Array) -> Array:
     """How often each row is drawn (columns) in each resample (lines), as a multiple of `copies`."""
-    hashes = salts[:, None] ^ keys
+    hashes: Array = salts[:, None] ^ keys
     hashes *= MULTIPLIERS[0]
     hashes ^= hashes >> np.uint32(15)
     hashes *= MULTIPLIERS[1]

@@ -82,3 +82,12 @@ class Comparison:
     metric: str
     estimates: Mapping[str, Estimate]
     differences: Mapping[str, ModelDifference]
+
+
+@dataclass(frozen=True)
+class ThresholdChoice:
+    """A threshold (infinite if flagging nothing is best), and how it performs, by metric."""
+
+    threshold: float
+    estimates: Mapping[str, Estimate]
+    note: str | None = None

@@ -1,0 +1,165 @@
+"""Whether probabilities mean what they say: the calibration line and the parts of Brier."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.probabilities import forecasts, probability_bins
+from auditkit.metrics.registry import CLASSIFICATION, Metric, require_output
+from auditkit.metrics.statistic import Formula, Statistic
+
+_NEWTON_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Coefficient(Formula):
+    """The last coefficient of a logistic regression of the outcome."""
+
+    design: Array
+    offset: Array | float
+    outcome: Array
+
+    def _fit(self, mass: Array) -> Array | None:
+        coefficients = np.zeros(self.design.shape[1])
+        for _ in range(_NEWTON_STEPS):
+            residuals, curvature = self._at(coefficients, mass)
+            if np.linalg.eigvalsh(curvature)[0] <= 1e-12 * mass.sum():
+                return None
+            step = np.linalg.solve(curvature, self.design.T @ residuals)
+            coefficients += step / max(abs(step).max(), 1)
+            if abs(step).max() < 1e-9:
+                return coefficients
+        return None
+
+    def _at(self, coefficients: Array, mass: Array) -> tuple[Array, Array]:
+        fitted = expit(self.design @ coefficients + self.offset)
+        curvature = (self.design.T * (mass * fitted * (1 - fitted))) @ self.design
+        return mass * (self.outcome - fitted), curvature
+
+    @cached_property
+    def coefficients(self) -> Array:
+        if (coefficients := self._fit(self.mass)) is None:
+            raise UndefinedMetric("The scores are constant, or the outcome follows from them.")
+        return coefficients
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.coefficients[-1])
+
+    def resampled(self, draws: Array) -> Array:
+        fits = [self._fit(self.mass * line) for line in draws]
+        return np.array([np.nan if fit is None else fit[-1] for fit in fits])
+
+    def influence(self) -> Array:
+        residuals, curvature = self._at(self.coefficients, self.mass)
+        influence: Array = residuals * (self.design @ np.linalg.inv(curvature)[-1])
+        return influence
+
+
+def _line(sample: Sample, of_slope: bool) -> Statistic:
+    probability, outcome = forecasts(sample)
+    log_odds, ones = logit(np.clip(probability.astype(float), 1e-6, 1 - 1e-6)), np.ones(len(sample))
+    return _Coefficient(
+        mass=sample.mass,
+        shape="symmetric",
+        design=np.column_stack([ones, log_odds] if of_slope else [ones]),
+        offset=0.0 if of_slope else log_odds,
+        outcome=outcome,
+    )
+
+
+# These can be measured like any metric. They have no public name, as neither direction is better.
+SLOPE, INTERCEPT = (
+    Metric(
+        name=f"calibration_{name}",
+        direction="higher",
+        bounds=(-np.inf, np.inf),
+        tasks=CLASSIFICATION,
+        uses="probabilities",
+        build=partial(_line, of_slope=name == "slope"),
+    )
+    for name in ("slope", "intercept")
+)
+
+
+def calibration_line(sample: Sample) -> pd.Series:
+    """The calibration `slope` and `intercept`, which are 1 and 0 for true probabilities.
+
+    The slope is that of a logistic regression on the scores' log odds: under 1, they are too
+    extreme. The intercept is fitted with the slope held at 1: under 0, they are too high.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import calibration_line
+    >>> y, scores = [0, 0, 0, 1, 0, 1, 1, 1], [0.1] * 4 + [0.9] * 4
+    >>> float(calibration_line(y, scores)["slope"].round(3))
+    0.5
+    """
+    return pd.Series({"slope": SLOPE.compute(sample), "intercept": INTERCEPT.compute(sample)})
+
+
+def brier_parts(sample: Sample) -> pd.Series:
+    """The Brier score as `miscalibration` - `discrimination` + `uncertainty`, exactly.
+
+    Miscalibration is what the best monotone recalibration would save. Discrimination is what that
+    gains over always predicting the prevalence (Dimitriadis, Gneiting and Jordan, 2021).
+
+    Examples
+    --------
+    >>> from auditkit.metrics import brier_parts
+    >>> brier_parts([0, 1], [0.25, 0.75]).to_dict()
+    {'brier': 0.0625, 'miscalibration': 0.0625, 'discrimination': 0.25, 'uncertainty': 0.25}
+    """
+    from scipy.optimize import isotonic_regression
+
+    require_output("brier_parts", "probabilities", sample)
+    sample = sample.take(sample.mass > 0)
+    (probability, outcome), mass = forecasts(sample), sample.mass
+    level = np.unique(probability, return_inverse=True)[1]
+    sizes = np.bincount(level, mass)
+    fitted = isotonic_regression(np.bincount(level, mass * outcome) / sizes, weights=sizes).x
+    given, recalibrated, constant = (
+        np.average((forecast - outcome) ** 2, weights=mass)
+        for forecast in (probability, fitted[level], np.average(outcome, weights=mass))
+    )
+    return pd.Series(
+        {
+            "brier": given,
+            "miscalibration": given - recalibrated,
+            "discrimination": constant - recalibrated,
+            "uncertainty": constant,
+        }
+    )
+
+
+def reliability_curve(sample: Sample, *, bins: int = 10) -> pd.DataFrame:
+    """The mean `predicted` probability, `observed` rate and `n` of each bin that holds rows.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import reliability_curve
+    >>> reliability_curve([0, 1, 1, 1], [0.2, 0.2, 0.9, 0.9])
+       predicted  observed  n
+    0        0.2       0.5  2
+    1        0.9       1.0  2
+    """
+    require_output("reliability_curve", "probabilities", sample)
+    (probability, outcome), mass = forecasts(sample), sample.mass
+    at = probability_bins(probability, bins)
+    predicted, observed, size, n = (
+        np.bincount(at, values, bins)
+        for values in (mass * probability, mass * outcome, mass, sample.observations)
+    )
+    used = size > 0
+    return pd.DataFrame(
+        {
+            "predicted": predicted[used] / size[used],
+            "observed": observed[used] / size[used],
+            "n": n[used].astype(np.int64),
+        }
+    )

@@ -1,0 +1,168 @@
+"""Tables and curves that describe a classifier. Counts are weighted where there are weights."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.grouping import one_against_rest
+from auditkit.metrics.registry import get
+from auditkit.metrics.statistic import ratio
+from auditkit.metrics.sweep import Sweep
+
+
+def confusion_matrix(sample: Sample) -> pd.DataFrame:
+    """How many rows of each actual class (lines) got each prediction (columns).
+
+    Examples
+    --------
+    >>> from auditkit.metrics import confusion_matrix
+    >>> confusion_matrix([0, 0, 1, 1], [0, 1, 1, 1]).to_numpy().tolist()
+    [[1, 1], [0, 2]]
+    """
+    width = len(sample.classes)
+    cells = np.bincount(sample.y * width + sample.predicted, sample.mass, width**2)
+    return pd.DataFrame(
+        _as_counts(cells, sample).reshape(width, width),
+        index=pd.Index(sample.classes, name="actual"),
+        columns=pd.Index(sample.classes, name="predicted"),
+    )
+
+
+def class_table(sample: Sample) -> pd.DataFrame:
+    """Each class against the rest: `n`, `prevalence`, and the main metrics that the output allows.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import class_table
+    >>> class_table(["a", "b", "c", "c"], ["a", "c", "c", "c"])["recall"].to_dict()
+    {'a': 1.0, 'b': 0.0, 'c': 1.0}
+    """
+    names = ["precision", "recall", "specificity", "f1"] * (sample.predictions is not None)
+    names += ["roc_auc", "average_precision"] * (sample.scores is not None)
+    width = len(sample.classes)
+    table = pd.DataFrame(
+        {
+            "n": np.bincount(sample.y, sample.observations, width).astype(np.int64),
+            "prevalence": np.bincount(sample.y, sample.mass, width) / sample.mass.sum(),
+        },
+        index=pd.Index(sample.classes, name="class"),
+    )
+    binaries = [one_against_rest(sample, position) for position in range(width)]
+    return table.assign(**{name: list(map(get(name).value_or_nan, binaries)) for name in names})
+
+
+def threshold_table(
+    sample: Sample,
+    *,
+    thresholds: Sequence[float] | Array | None = None,
+    zero_division: float | Literal["warn"] = np.nan,
+) -> pd.DataFrame:
+    """Counts and rates when rows that score at least each `threshold` are flagged.
+
+    Parameters
+    ----------
+    thresholds
+        By default infinity, which flags nothing, then every distinct score from the highest down.
+    zero_division
+        What a rate with no denominator is shown as: NaN, 0, 1, or "warn" for 0 and a warning.
+
+    Returns
+    -------
+    DataFrame
+        `threshold`, `tp`, `tn`, `fp`, `fn`, `accuracy`, `precision`, `recall`, `specificity`, `f1`.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import threshold_table
+    >>> threshold_table([0, 1, 1], [0.2, 0.4, 0.9])["recall"].tolist()
+    [0.0, 0.5, 1.0, 1.0]
+    """
+    _require_binary(sample)
+    sweep = Sweep(sample.take(sample.mass > 0))
+    cuts = np.append(np.inf, sweep.thresholds)
+    tp, fp = (_as_counts(np.append(0, side), sample) for side in sweep.flagged)
+    fn, tn = tp[-1] - tp, fp[-1] - fp
+    table = pd.DataFrame({"threshold": cuts, "tp": tp, "tn": tn, "fp": fp, "fn": fn})
+    table = table.assign(
+        accuracy=(tp + tn) / (tp[-1] + fp[-1]),
+        precision=ratio(tp, tp + fp),
+        recall=ratio(tp, tp + fn),
+        specificity=ratio(tn, tn + fp),
+        f1=ratio(2 * tp, 2 * tp + fp + fn),
+    )
+    if thresholds is not None:
+        grid = np.array(thresholds, dtype=float)
+        at = np.searchsorted(-cuts, -grid, side="right") - 1
+        table = table.iloc[at].assign(threshold=grid).reset_index(drop=True)
+    if zero_division == "warn" and table.isna().any(axis=None):
+        warnings.warn("Rates with no denominator are shown as 0.", RuntimeWarning, stacklevel=3)
+    return table.fillna(0 if zero_division == "warn" else zero_division)
+
+
+def roc_curve(sample: Sample) -> pd.DataFrame:
+    """`threshold`, `false_positive_rate` and `recall`, from nothing flagged to everything.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import roc_curve
+    >>> roc_curve([0, 1, 1], [0.5, 0.4, 0.9])["false_positive_rate"].tolist()
+    [0.0, 0.0, 1.0, 1.0]
+    """
+    table = threshold_table(sample).assign(false_positive_rate=lambda t: 1 - t["specificity"])
+    return _complete(table[["threshold", "false_positive_rate", "recall"]], "both classes")
+
+
+def precision_recall_curve(sample: Sample) -> pd.DataFrame:
+    """`threshold`, `precision` and `recall` at every distinct score, from the highest down.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import precision_recall_curve
+    >>> precision_recall_curve([0, 1], [0.2, 0.9])["precision"].tolist()
+    [1.0, 0.5]
+    """
+    table = threshold_table(sample)[["threshold", "precision", "recall"]]
+    return _complete(table.iloc[1:].reset_index(drop=True), "a positive row")
+
+
+def score_histogram(sample: Sample, *, bins: int = 20) -> pd.DataFrame:
+    """How many `negative` and `positive` rows score between each `low` and `high`.
+
+    Examples
+    --------
+    >>> from auditkit.metrics import score_histogram
+    >>> score_histogram([0, 0, 1], [0.1, 0.6, 0.9], bins=2)
+       low  high  negative  positive
+    0  0.0   0.5         1         0
+    1  0.5   1.0         1         1
+    """
+    _require_binary(sample)
+    scores = sample.scored
+    edges = np.histogram_bin_edges(scores, bins, (0, 1) if sample.has_unit_scores else None)
+    negative, positive = (
+        _as_counts(np.histogram(scores, edges, weights=sample.mass * (sample.y == y))[0], sample)
+        for y in (0, 1)
+    )
+    return pd.DataFrame(
+        {"low": edges[:-1], "high": edges[1:], "negative": negative, "positive": positive}
+    )
+
+
+def _as_counts(masses: Array, sample: Sample) -> Array:
+    return masses.round().astype(np.int64) if sample.weights is None else masses
+
+
+def _require_binary(sample: Sample) -> None:
+    if sample.task != "binary":
+        raise UndefinedMetric(f"This needs two classes, but the task is {sample.task}.")
+
+
+def _complete(curve: pd.DataFrame, needs: str) -> pd.DataFrame:
+    if curve.isna().any(axis=None):
+        raise UndefinedMetric(f"This curve needs {needs}.")
+    return curve

@@ -1,0 +1,195 @@
+"""Metrics of acting on a model: a required precision, an alert budget, costs."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import InputError
+from auditkit.metrics.defining import metric
+from auditkit.metrics.discrimination import positives_of
+from auditkit.metrics.queries import Ranking
+from auditkit.metrics.ranking import hits_in_top
+from auditkit.metrics.registry import CLASSIFICATION
+from auditkit.metrics.statistic import Statistic, mean_of, ratio
+from auditkit.metrics.sweep import Sweep, Swept, steps
+
+_of_scores = partial(metric, direction="higher", bounds=(0, 1), uses="scores")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OperatingPoint(Swept):
+    """A statistic that settles on one threshold."""
+
+    @abstractmethod
+    def threshold(self) -> float:
+        """The least score that is flagged, or infinity if none is."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AtPrecision(OperatingPoint):
+    """The highest recall among the thresholds that reach a precision."""
+
+    precision: float
+
+    def _hits(self, tp: Array, fp: Array) -> Array:
+        return np.where(tp >= (self.precision - 1e-12) * (tp + fp), tp, 0)
+
+    def summarise(self, tp: Array, fp: Array) -> Array:
+        return ratio(self._hits(tp, fp).max(axis=-1), tp[..., -1])
+
+    def threshold(self) -> float:
+        hits = self._hits(*self.sweep.flagged)
+        return float(self.sweep.thresholds[hits.argmax()]) if hits.any() else np.inf
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AtBudget(OperatingPoint):
+    """Precision or recall when the top `share` of the mass is flagged, ties in proportion."""
+
+    share: float
+    of_recall: bool
+    window: float
+
+    def summarise(self, tp: Array, fp: Array) -> Array:
+        budget = self.share * (tp + fp)[..., -1:]
+        hits = (steps(tp) * _within(tp + fp, budget)).sum(axis=-1)
+        return ratio(hits, tp[..., -1] if self.of_recall else budget[..., 0]).clip(0, 1)
+
+    def influence(self) -> Array:
+        tp, fp = self.sweep.flagged
+        flagged, budget = tp + fp, self.share * (tp[-1] + fp[-1])
+        # A row that enters the budget displaces one at its edge, which is positive at this rate.
+        edges = np.clip(budget * (1 + np.array([-1, 1]) * self.window), 0, flagged[-1])
+        hits = np.interp(edges, np.append(0, flagged), np.append(0, tp))
+        rate, inside = np.ptp(hits) / np.ptp(edges), _within(flagged, budget)
+        negative = rate * (self.share - inside)
+        if self.of_recall:
+            return self.sweep.per_row((negative + inside - self.value) / tp[-1], negative / tp[-1])
+        negative = negative - self.value * self.share
+        return self.sweep.per_row((negative + inside) / budget, negative / budget)
+
+    def threshold(self) -> float:
+        flagged = np.add(*self.sweep.flagged)
+        affordable = self.sweep.thresholds[flagged <= (self.share + 1e-12) * flagged[-1]]
+        return float(affordable.min(initial=np.inf))
+
+
+def _within(flagged: Array, budget: Array) -> Array:
+    """How much of each group of tied rows the budget covers."""
+    sizes = steps(flagged)
+    return np.nan_to_num(ratio(budget - (flagged - sizes), sizes)).clip(0, 1)
+
+
+@_of_scores(tasks=("binary",))
+def recall_at_precision(sample: Sample, *, precision: float) -> Statistic:
+    """The highest recall at a threshold with at least this precision, or 0 if there is none.
+
+    Undefined if no row is positive. The threshold is picked on these same rows;
+    `auditkit.choose_threshold` picks it on one set and scores it on another.
+
+    Examples
+    --------
+    >>> recall_at_precision([1, 0, 0, 1], [4, 3, 2, 1], precision=0.9)
+    0.5
+    """
+    return AtPrecision(
+        mass=sample.mass,
+        shape="rough",
+        sweep=Sweep(sample),
+        trials=positives_of(sample),
+        precision=precision,
+        caveat="The threshold is chosen on the rows it is scored on, which flatters it.",
+    )
+
+
+@_of_scores(tasks=("binary", "ranking"))
+def precision_at_k(sample: Sample, *, k: int) -> Statistic:
+    """Share of the `k` highest scores that are positive; with `query`, the mean over queries.
+
+    Rows that tie at the cut count in proportion. A query with under `k` items still divides by `k`.
+
+    Examples
+    --------
+    >>> precision_at_k([1, 0, 0, 1], [4, 3, 2, 1], k=2)
+    0.5
+    """
+    if sample.task == "ranking":
+        ranking = Ranking(sample)
+        return ranking.mean(hits_in_top(ranking, k) / k)
+    return _at_budget(sample, k, of_recall=False)
+
+
+@_of_scores(tasks=("binary", "ranking"))
+def recall_at_k(sample: Sample, *, k: int) -> Statistic:
+    """Share of the positives among the `k` highest scores; with `query`, the mean over queries.
+
+    Rows that tie at the cut count in proportion. Undefined if no row is positive.
+
+    Examples
+    --------
+    >>> recall_at_k([1, 0, 0, 1], [4, 3, 2, 1], k=3)
+    0.5
+    """
+    if sample.task == "ranking":
+        ranking = Ranking(sample)
+        return ranking.mean(ratio(hits_in_top(ranking, k), ranking.per_query(ranking.relevant)))
+    return replace(_at_budget(sample, k, of_recall=True), trials=positives_of(sample))
+
+
+def _at_budget(sample: Sample, k: int, of_recall: bool) -> AtBudget:
+    n, sweep = sample.observations.sum(), Sweep(sample)
+    share, flagged = min(k / n, 1), np.add(*sweep.flagged)
+    inside = _within(flagged, share * flagged[-1]) > 0
+    return AtBudget(
+        mass=sample.mass,
+        shape="proportion",
+        sweep=sweep,
+        trials=sweep.per_row(inside, inside),
+        share=share,
+        of_recall=of_recall,
+        window=3 / np.sqrt(k),
+        note=f"There are only {n:,.0f} rows, so all are flagged." if k > n else None,
+    )
+
+
+@metric(
+    direction="lower",
+    bounds=(-np.inf, np.inf),
+    tasks=CLASSIFICATION,
+    uses="predictions",
+    is_loss=True,
+)
+def expected_cost(sample: Sample, *, costs: list[list[float]]) -> Statistic:
+    """Mean cost of a row, where ``costs[actual][predicted]`` is what each outcome costs.
+
+    Two classes are in the order negative, positive. More are sorted, or as in `classes`.
+
+    Examples
+    --------
+    >>> expected_cost([0, 0, 1, 1], [0, 1, 0, 1], costs=[[0, 2], [10, 0]])
+    3.0
+    """
+    if len(costs) != (width := max(len(sample.classes), 2)):
+        raise InputError(
+            f"The costs are for {len(costs)} classes, but there are {width}. "
+            "Pass a row and a column for each class."
+        )
+    return mean_of(sample, np.array(costs, dtype=float)[sample.y, sample.predicted])
+
+
+@metric(direction="higher", bounds=(-np.inf, 1), tasks=("binary",), uses="predictions")
+def net_benefit(sample: Sample, *, risk: float) -> Statistic:
+    """True positives per row, less false positives weighted by risk / (1 - risk).
+
+    `risk` is the probability at which acting and not acting are equally good, and the default
+    threshold (Vickers and Elkin, 2006).
+
+    Examples
+    --------
+    >>> net_benefit([0, 0, 1, 1], [0.1, 0.3, 0.4, 0.9], risk=0.2)
+    0.4375
+    """
+    return mean_of(sample, sample.predicted * np.where(sample.y == 1, 1, -risk / (1 - risk)))
