@@ -1,5 +1,6 @@
 """`audit()`: from tables and a model to a Report."""
 
+import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +15,7 @@ from auditkit.auditing.settings import settings_from
 from auditkit.auditing.stages import Proceedings
 from auditkit.auditing.verdict import verdict_of
 from auditkit.checks.check import Check
+from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.report.parts import Headline
 from auditkit.report.report import Report
@@ -51,6 +53,11 @@ def audit(
             seed=chosen.seed,
             n_jobs=chosen.n_jobs,
         )
+        if math.isnan((reported := evaluation.score()).value):
+            raise InputError(
+                f"{evaluation.metric.name} has no value here. {reported.note} Pass another "
+                "metric=, or what this one needs."
+            )
         proceedings = Proceedings(evaluation, lambda finding: None)
         proceedings.run(selection.checks, selection.left_out, chosen.check_options or {}, announce)
         corrected, correction = correct(evaluation, proceedings.flaws)
@@ -64,6 +71,7 @@ def audit(
             correction,
             evaluation.metric.direction,
             whose(evaluation),
+            evaluation.why_metric,
         ),
         findings=tuple(findings),
         checks=tuple(proceedings.results),

@@ -18,19 +18,13 @@ from auditkit.data.sample import Array, Task
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, rows_by_side
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.evaluation.headline import headline_metric
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
 from auditkit.metrics.registry import get
 
 _MOST_EXPANDED_ROWS = 5_000_000
-_FIRST_METRIC = {
-    "binary": "roc_auc",
-    "multiclass": "accuracy",
-    "regression": "r2",
-    "ranking": "ndcg",
-    "density": "mean_log_likelihood",
-}
 
 
 def assemble(
@@ -84,7 +78,8 @@ def assemble(
         roles,
         inputs,
         splits,
-        get(_FIRST_METRIC[labels.task] if metric is None else metric),
+        # Looked up now, so that a misspelt name is refused before anything is fitted.
+        get("accuracy" if metric is None or metric == "expected_cost" else metric),
         reference if adapted is None and given is None else Source(adapted, given),
         reference,
         refits=must_fit,
@@ -95,6 +90,8 @@ def assemble(
         n_jobs=n_jobs,
     )
     _check_scorable(evaluation)
+    chosen, why = headline_metric(evaluation.sample, metric, roles.costs)
+    evaluation = replace(evaluation, metric=chosen, why_metric=why)
     return evaluation, [*notes, *filter(None, [labels.note])]
 
 
@@ -219,12 +216,6 @@ def _check_classes(y: Array, labels: Labels) -> None:
 
 
 def _check_scorable(evaluation: Evaluation) -> None:
-    metric, task = evaluation.metric, evaluation.labels.task
-    if task not in metric.tasks:
-        raise InputError(
-            f"{metric.name} is not a metric for a {task} task. Pass another metric=, or task= "
-            f"if the target is not {task}."
-        )
     if evaluation.source.given is None and not evaluation.inputs:
         raise InputError("No column is left to predict from. Pass scores=, or ignore fewer.")
     if evaluation.refits and not evaluation.can_refit:
@@ -232,7 +223,7 @@ def _check_scorable(evaluation: Evaluation) -> None:
             "The model has to be fitted, but there are no train rows or it cannot be cloned. "
             "Pass train rows and a scikit-learn estimator or fit=; or a fitted model without cv=."
         )
-    if task == "ranking" and evaluation.source.is_reference:
+    if evaluation.labels.task == "ranking" and evaluation.source.is_reference:
         raise InputError("A ranking needs scores= or model=: there is no reference ranker.")
     try:
         _ = evaluation.sample

@@ -69,6 +69,8 @@ class Evaluation:
         The built-in model, which stands in where the user's cannot be refitted.
     refits
         Whether predictions come from fitting on each split, rather than as handed in.
+    why_metric
+        The reason for the metric, if the user named none.
     fresh
         Later or outside rows, which may lack the target.
     dropped
@@ -91,6 +93,7 @@ class Evaluation:
     source: Source
     reference: Source
     refits: bool
+    why_metric: str | None = None
     split_is_assumed: bool = False
     validation: Array = field(default_factory=NO_ROWS.copy)
     fresh: pd.DataFrame | None = None
