@@ -1,0 +1,119 @@
+"""The levels of a column: its values, or readable bins of them, with missing as one more."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import codes, comparable, is_numeric, is_temporal, numbers
+from auditkit.data.sample import Array
+
+MISSING = "(missing)"
+# Up to this many distinct numbers are as likely to be codes, of sites or grades, as amounts.
+_MOST_UNBINNED = 20
+_SECONDS_OF_UNITS = (86_400, 3_600, 60, 1)
+
+
+def levels(column: pd.Series, *, bins: int = 4) -> tuple[Array, tuple[str, ...]]:
+    """A code for each row, counted from 0, and a distinct name for each code.
+
+    Numbers and times with over 20 distinct values are cut at round values into about `bins`
+    equal parts. Other values are sorted, and a categorical column keeps all its categories, used
+    or not, in their order. Missing values, if any, are the last level.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        coded, values = column.cat.codes.to_numpy(), list(column.cat.categories)
+    elif is_numeric(column) and comparable(column).nunique() > _MOST_UNBINNED:
+        coded, values = _binned(column, bins)
+    else:
+        coded, values = _sorted(column)
+    names = _distinct_names(values)
+    if (coded < 0).any():
+        missing = MISSING
+        while missing in names:
+            missing = f"({missing})"
+        coded, names = np.where(coded < 0, len(names), coded), (*names, missing)
+    return coded.astype(np.int64), names
+
+
+def cuts(column: pd.Series, bins: int) -> tuple[Array, tuple[str, ...]]:
+    """Round values that cut a numeric column into about `bins` equal parts, and their names.
+
+    The values are on the scale of `numbers`, and each belongs to the part above it.
+    """
+    values = numbers(column)
+    values = np.sort(values[np.isfinite(values)])
+    distinct, starts = np.unique(values, return_index=True)
+    if len(distinct) < 2:
+        return np.empty(0), ()
+    if len(distinct) <= bins:
+        targets, slack = starts[1:].astype(float), 0.0
+    else:
+        targets, slack = np.arange(1, bins) * len(values) / bins, 0.1 * len(values) / bins
+    nearest = np.rint(np.interp(targets, starts[1:], np.arange(1, len(starts)))).astype(int)
+    first = np.minimum(nearest, np.maximum(np.searchsorted(starts, targets - slack), 1))
+    last = np.maximum(nearest, np.searchsorted(starts, targets + slack, side="right") - 1)
+    gaps = zip(distinct[first - 1].tolist(), distinct[last].tolist(), strict=True)
+    edges = np.unique([_roundest(low, high, is_temporal(column)) for low, high in gaps])
+    return edges, tuple(_edge_name(edge, column) for edge in edges.tolist())
+
+
+def _binned(column: pd.Series, bins: int) -> tuple[Array, list[object]]:
+    edges, names = cuts(column, bins)
+    values = numbers(column)
+    coded = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
+    if not names:
+        return coded, ["any"]
+    between = [f"{low} to < {high}" for low, high in pairwise(names)]
+    return coded, [f"< {names[0]}", *between, f">= {names[-1]}"]
+
+
+def _sorted(column: pd.Series) -> tuple[Array, list[object]]:
+    coded = codes(column)
+    present, first = np.unique(coded, return_index=True)
+    values = column.iloc[first[present >= 0]]
+    keys = numbers(values) if is_numeric(column) else np.array([str(v) for v in values], object)
+    order = np.argsort(keys, kind="stable")
+    return np.append(np.argsort(order), -1)[coded], list(values.iloc[order])
+
+
+def _distinct_names(values: list[object]) -> tuple[str, ...]:
+    """The values as text, quoted where that alone tells the text "1" from the number 1."""
+    names = [_name(value) for value in values]
+    uses = Counter(names)
+    return tuple(
+        name if uses[name] == 1 else repr(value) for name, value in zip(names, values, strict=True)
+    )
+
+
+def _name(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def _edge_name(edge: float, column: pd.Series) -> str:
+    if column.dtype.kind == "m":
+        return _name(pd.Timedelta(seconds=edge))
+    if is_temporal(column):
+        zone = getattr(column.dtype, "tz", None)
+        return _name(pd.Timestamp(edge, unit="s", tz=zone))
+    return _name(edge)
+
+
+def _roundest(low: float, high: float, is_time: bool) -> float:
+    """The number with the fewest digits, or the time in the largest unit, in (low, high]."""
+    return next((value for value in _roundings(high, is_time) if low < value <= high), high)
+
+
+def _roundings(value: float, is_time: bool) -> Iterator[float]:
+    if is_time:
+        yield from (value // unit * unit for unit in _SECONDS_OF_UNITS)
+        return
+    yield 0.0
+    largest = math.floor(math.log10(abs(value))) if value else 0
+    for power in range(largest, max(largest - 15, -300), -1):
+        yield round(math.floor(value / 10.0**power) * 10.0**power, -power)
