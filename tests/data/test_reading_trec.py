@@ -9,14 +9,14 @@ QRELS = "01 0 007 2\n01 0 7 0\n01\t0\tNA\t1\n01 0 junk -2\n01 0 unseen 0\n"
 RUN = "01  Q0 007 1 0.9 mine\n01 Q0 7 2 0.8 mine\n01 Q0 junk 3 -1 mine\n01 Q0 new 4 -2 mine\n"
 
 
-def read(folder, qrels, run):
+def read(folder, qrels, run, **options):
     (folder / "qrels").write_text(qrels)
     (folder / "run").write_text(run)
-    return read_trec(folder / "qrels", folder / "run")
+    return read_trec(folder / "qrels", folder / "run", **options)
 
 
 def test_unjudged_documents_are_irrelevant_and_missed_ones_are_kept(tmp_path):
-    table = read(tmp_path, QRELS, RUN).sort_values("score", ascending=False)
+    table = read(tmp_path, QRELS, RUN)
     assert table.to_dict("list") == {
         "query": ["01"] * 5,
         "doc": ["007", "7", "junk", "new", "NA"],
@@ -25,12 +25,17 @@ def test_unjudged_documents_are_irrelevant_and_missed_ones_are_kept(tmp_path):
     }
 
 
+def test_ties_are_broken_by_descending_id(tmp_path):
+    table = read(tmp_path, "1 0 c 1\n", "1 Q0 a 1 0.5 r\n1 Q0 b 2 0.5 r\n", break_ties=True)
+    assert dict(zip(table["doc"], table["score"], strict=True)) == {"b": -1, "a": -2, "c": -np.inf}
+
+
 @pytest.mark.parametrize(
     ("qrels", "run", "message"),
     [
         (RUN, QRELS, "judgments come first"),
         (QRELS, RUN + RUN, "4 of 8 rows repeat"),
-        (QRELS, RUN.replace("0.9", "high"), "numeric score"),
+        (QRELS, RUN.replace("0.9", "high"), "finite score"),
         (QRELS, RUN.replace("01 ", "1 "), "same queries"),
     ],
 )

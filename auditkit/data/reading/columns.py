@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from auditkit.data.reading.numbers import exceeds_floats
 from auditkit.data.reading.options import ReadOptions
-from auditkit.data.reading.raw import RawTable, Reading, among, emptied
+from auditkit.data.reading.raw import RawTable, Reading
 from auditkit.data.reading.readings import Column
 from auditkit.data.reading.text import note_kept_text, note_lookalikes, unified_labels
 from auditkit.errors import listing
@@ -26,11 +26,11 @@ def type_columns(
     groups: dict[str, list[Column]] = {}
     for table in tables:
         for name, cells in table.cells.items():
+            column = Column(table, name, cells, options)
             if name in options.text_columns:
-                missing = among(cells, options.missing_spellings)
-                table.typed[name] = emptied(cells, missing).to_pandas()
+                table.typed[name] = column.without_declared(cells).to_pandas()
             else:
-                groups.setdefault(name, []).append(Column(table, name, cells, options))
+                groups.setdefault(name, []).append(column)
         table.cells = {}
     undecided = [column for name, group in groups.items() if name not in text for column in group]
     marks = _shown(tables, undecided, lambda column: column.shown_decimal)

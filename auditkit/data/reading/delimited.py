@@ -108,11 +108,10 @@ def _uses_quotes(data: bytes, separator: str, table: RawTable) -> bool:
     end = rf"\x{ord(separator):02x}\n"
     sound = rf'^(?:(?:"(?:[^"]|"")*" *|[^"{end}][^{end}]*)?[{end}])*'
     whole = pa.array([data], pa.large_binary())
-    rest = pc.replace_substring_regex(whole, sound, "", max_replacements=1)
-    unsound = pc.binary_length(rest)[0].as_py()
-    if not unsound:
+    if pc.match_substring_regex(whole, f"{sound}$")[0].as_py():
         return True
-    line = data.count(b"\n", 0, len(data) - unsound) + 1
+    rest = pc.replace_substring_regex(whole, sound, "", max_replacements=1)
+    line = data.count(b"\n", 0, len(data) - pc.binary_length(rest)[0].as_py()) + 1
     if separator == "\t" and b'"' not in data[: data.index(b"\n")]:
         table.note(f"Quote marks are kept as text, because that on line {line:,} encloses no cell.")
         return False

@@ -38,8 +38,7 @@ def plain_numbers(cells: Cells) -> Reading | None:
 
 def is_padded(cells: Cells) -> bool:
     """Whether some cell starts like 007, or like 0x1F, which Arrow would take for an integer."""
-    starts = pc.binary_slice(cells.cast(pa.large_binary()), 0, 2)
-    zeros = pc.and_(pc.greater_equal(starts, b"00"), pc.less_equal(starts, b"0x"))
+    zeros = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0y"))
     return some(zeros) and some(pc.match_substring_regex(cells.filter(zeros), r"^0[\dxX]"))
 
 

@@ -24,6 +24,8 @@ from auditkit.errors import InputError
 
 # Plain numbers whose point may separate thousands, as in 1.234.
 _IN_DOUBT = r"-?(?:[1-9]\d{0,2}(?:\.\d{3})?|0)"
+_MOST_CATEGORIES = 100
+_LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -37,18 +39,34 @@ class Column:
     options: ReadOptions
 
     @cached_property
+    def categories(self) -> Cells | None:
+        """The distinct cells, if they are few. Questions about them stand for the whole column."""
+        few = pc.count_distinct(self.written[:1000]).as_py() <= _MOST_CATEGORIES
+        return pc.unique(self.written) if few else None
+
+    @cached_property
+    def has_blanks(self) -> bool:
+        cells = self.written if self.categories is None else self.categories
+        return not trimmed(cells).equals(cells)
+
+    @cached_property
     def text(self) -> Cells:
         """Trimmed, and without the values that the user declared missing."""
-        cells = trimmed(self.written)
+        return self.without_declared(trimmed(self.written) if self.has_blanks else self.written)
+
+    def without_declared(self, cells: Cells) -> Cells:
         declared = self.options.missing_spellings
         return emptied(cells, among(cells, declared)) if declared else cells
 
     @cached_property
     def markers(self) -> list[str]:
         """The spellings of "missing" that occur."""
-        short = self.text.filter(pc.less_equal(pc.binary_length(self.text), 7))
-        distinct = pc.unique(short)
-        return sorted(distinct.filter(among(pc.utf8_lower(distinct), MISSING_MARKERS)).to_pylist())
+        if self.categories is None:
+            cells = self.text.filter(pc.less_equal(pc.binary_length(self.text), _LONGEST_MARKER))
+        else:
+            cells = self.without_declared(trimmed(self.categories))
+        found = cells.filter(among(pc.ascii_lower(cells), MISSING_MARKERS))
+        return sorted(pc.unique(found).to_pylist())
 
     @cached_property
     def values(self) -> Cells:

@@ -8,13 +8,12 @@ import pyarrow.compute as pc
 
 from auditkit.data.reading.dates import DATE_LIKE
 from auditkit.data.reading.numbers import NUMBER_LIKE, is_padded
-from auditkit.data.reading.raw import Cells, all_match, first, matching, shortened, some
+from auditkit.data.reading.raw import Cells, all_match, first, matching, shortened, trimmed
 from auditkit.data.reading.readings import Column
 from auditkit.errors import listing
 
 # Where more letters than this come in both cases, the classes are an alphabet.
 _MOST_MISTYPED_LETTERS = 4
-_MOST_CATEGORIES = 100
 _MEASUREMENT = r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,5}"
 # Fewer distinct measurements than this, such as "36 months" and "60 months", are categories.
 _FEWEST_MEASUREMENTS = 20
@@ -44,9 +43,9 @@ def _respellings(columns: list[Cells]) -> dict[str, str]:
 
 def note_lookalikes(column: Column) -> None:
     """Point out a category spelled in two ways. A model may know both, so both are kept."""
-    if pc.count_distinct(column.text[:1000]).as_py() > _MOST_CATEGORIES:
+    if column.categories is None:
         return
-    if pair := next(iter(_respellings([column.text]).items()), None):
+    if pair := next(iter(_respellings([trimmed(column.categories)]).items()), None):
         column.table.note(
             f"Kept {listing(map(shortened, pair))} apart in {{columns}}, though they look alike.",
             column.name,
@@ -70,7 +69,7 @@ def _replaced(column: Column, replacements: dict[str, str]) -> Cells:
 
 def note_kept_text(column: Column) -> None:
     table, name = column.table, column.name
-    if some(pc.not_equal(pc.binary_length(column.text), pc.binary_length(column.written))):
+    if column.has_blanks:
         table.note("Removed the spaces around values in {columns}.", name)
     if column.markers:
         table.note(

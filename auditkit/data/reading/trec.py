@@ -18,7 +18,9 @@ _RUN_FIELDS = ("query", "iteration", "doc", "rank", "score", "run")
 _KEY = ["query", "doc"]
 
 
-def read_trec(qrels: str | os.PathLike[str], run: str | os.PathLike[str]) -> pd.DataFrame:
+def read_trec(
+    qrels: str | os.PathLike[str], run: str | os.PathLike[str], *, break_ties: bool = False
+) -> pd.DataFrame:
     """Join relevance judgments to a run.
 
     Parameters
@@ -29,6 +31,8 @@ def read_trec(qrels: str | os.PathLike[str], run: str | os.PathLike[str]) -> pd.
     run
         Lines of `query iteration doc rank score run`, or a CSV file whose header names
         `query`, `doc` and `score`.
+    break_ties
+        Order tied documents by descending id, as trec_eval does. `score` is then minus the rank.
 
     Returns
     -------
@@ -36,6 +40,17 @@ def read_trec(qrels: str | os.PathLike[str], run: str | os.PathLike[str]) -> pd.
         The columns `query` and `doc`, as text, then `relevance` and `score`. A document that was
         not judged, or was judged below zero, has relevance 0. A relevant document that was not
         retrieved has the score -inf, so that it counts against the run.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     qrels, run = pathlib.Path(folder, "qrels"), pathlib.Path(folder, "run")
+    ...     _ = qrels.write_text("q1 0 d1 1"), run.write_text("q1 Q0 d2 1 0.7 mine")
+    ...     read_trec(qrels, run)
+      query doc  relevance  score
+    0    q1  d2        0.0    0.7
+    1    q1  d1        1.0   -inf
     """
     judged = _read(qrels, _QRELS_FIELDS, "relevance")
     retrieved = _read(run, _RUN_FIELDS, "score")
@@ -45,7 +60,13 @@ def read_trec(qrels: str | os.PathLike[str], run: str | os.PathLike[str]) -> pd.
             f"have {listing(judged['query'].unique())}. Pass files about the same queries."
         )
     joined = judged[judged["relevance"] > 0].merge(retrieved, on=_KEY, how="outer")
-    return joined.fillna({"relevance": 0, "score": -np.inf})
+    joined = joined.fillna({"relevance": 0, "score": -np.inf}).sort_values(
+        ["query", "score", "doc"], ascending=[True, False, False], ignore_index=True
+    )
+    if break_ties:
+        ranks = joined.groupby("query").cumcount() + 1.0
+        joined["score"] = joined["score"].where(joined["score"] == -np.inf, -ranks)
+    return joined
 
 
 def _read(path: str | os.PathLike[str], fields: tuple[str, ...], value: str) -> pd.DataFrame:
@@ -66,7 +87,8 @@ def _read(path: str | os.PathLike[str], fields: tuple[str, ...], value: str) -> 
     frame = pd.DataFrame({name: trimmed(columns[name]).to_pandas() for name in (*_KEY, value)})
     frame[value] = pd.to_numeric(frame[value], errors="coerce").astype(float)
     for faulty, fault in (
-        (frame.isna().any(axis=1), f"lack a query, a doc or a numeric {value}"),
+        (frame[_KEY].isna().any(axis=1), "lack a query or a doc"),
+        (~np.isfinite(frame[value]), f"lack a finite {value}"),
         (frame.duplicated(_KEY), "repeat a query and doc"),
     ):
         if faulty.any():
