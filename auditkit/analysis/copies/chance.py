@@ -1,0 +1,70 @@
+"""Whether chance can account for the equal rows of a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.copies.crossing import Crossing
+from auditkit.data.columns import codes, is_numeric, numbers
+from auditkit.data.sample import Array
+from auditkit.evaluation.evaluation import Evaluation
+
+_FEWEST_COPIES = 5
+_COPIES_PER_NEAR_MISS = 5
+_SAME_LABEL = 0.99
+
+
+def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
+    """The share of test rows that would match a train row if the columns were independent.
+
+    Related columns match more often than that, so this can clear a table but not accuse one.
+    """
+    likelihood = np.ones(len(frame))
+    for coded in _variables(frame):
+        likelihood *= (np.bincount(coded)[coded] - 1) / max(len(frame) - 1, 1)
+    matches = [1 - (1 - likelihood[split.test]) ** split.train.size for split in evaluation.splits]
+    return float(np.concatenate(matches).mean())
+
+
+def are_impossible(copies: Crossing, frame: pd.DataFrame, among: Array) -> bool:
+    """Whether these copies cannot be coincidences, judged `among` these test rows.
+
+    A row that meets its equal by chance more often meets one that differs in a single column.
+    Copying leaves no such near misses, and carries the label along.
+    """
+    y, n_copied = copies.evaluation.y, copies.distinct.test.size
+    if n_copied < _FEWEST_COPIES or np.mean(y[copies.test] == y[copies.train]) < _SAME_LABEL:
+        return False
+    near_misses = _has_near_miss(frame, copies.groups)[np.unique(copies.groups[among])].sum()
+    return bool(near_misses * _COPIES_PER_NEAR_MISS <= n_copied)
+
+
+def _has_near_miss(frame: pd.DataFrame, groups: Array) -> Array:
+    """For each group of equal rows, whether another differs from it in only one variable."""
+    distinct = frame.take(np.unique(groups, return_index=True)[1])
+    rng = np.random.default_rng(0)
+    parts = [
+        rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in _variables(distinct)
+    ]
+    fingerprint = np.sum(parts, axis=0)
+    found = np.zeros(len(distinct), dtype=bool)
+    for part in parts:
+        found |= pd.Index(fingerprint - part).duplicated(keep=False)
+    return found
+
+
+def _variables(frame: pd.DataFrame) -> Iterator[Array]:
+    """Codes from 0 for each column, where a run of one-hot columns is the one that it encodes."""
+    run = np.zeros(len(frame), dtype=np.int64)
+    for _, column in frame.items():
+        coded = codes(column)
+        if not (is_numeric(column) and coded.min() == 0 and coded.max() == 1):
+            yield coded + 1
+            continue
+        is_hot = numbers(column) == numbers(column).max()
+        if run[is_hot].any():
+            yield run
+            run = np.zeros_like(run)
+        run[is_hot] = run.max() + 1
+    yield run

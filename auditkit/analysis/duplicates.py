@@ -1,0 +1,105 @@
+"""`find_duplicates`: the test rows that are also in train."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.copies.exact import equal_rows, without_keys
+from auditkit.analysis.copies.near import close_pairs
+from auditkit.data.reading import read_tables
+from auditkit.data.sample import Array
+from auditkit.data.validation import require_columns
+from auditkit.errors import InputError, listing
+
+
+def find_duplicates(
+    train: Any,
+    test: Any,
+    *,
+    near: bool = False,
+    columns: Sequence[str] | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Find the test rows that have a copy in train.
+
+    Values are compared, not the way they are stored: 4 equals 4.0, a category equals its text,
+    and missing equals missing. A match may be a coincidence; `audit` tests whether it is.
+
+    Parameters
+    ----------
+    train, test
+        Tables, or their paths.
+    near
+        Also find rows that are five times as close to a train row as to an ordinary neighbour,
+        the tenth nearest, with numbers in standard deviations.
+    columns
+        The columns to compare. By default those that both tables have, except row keys.
+    seed
+        Seeds the search for near copies.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each matched test row: the positions `test_row` and `train_row`, its `kind`
+        ("exact" or "near") and its `similarity`, which is 1 if exact and over 0.8 if near.
+        `attrs["columns"]` lists the columns that were compared.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> train = pd.DataFrame({"id": [1, 2], "dose": [3.71, 0.5]})
+    >>> test = pd.DataFrame({"id": [8, 9], "dose": [2.0, 3.71]})
+    >>> find_duplicates(train, test)
+       test_row  train_row   kind  similarity
+    0         1          0  exact         1.0
+    """
+    frames = read_tables({"train": train, "test": test}).frames
+    stacked, n_train = _stacked(frames, columns), len(frames["train"])
+    groups = equal_rows(stacked)
+    # Train rows come first, so a group that has any is led by one.
+    twin = np.unique(groups, return_index=True)[1][groups]
+    is_exact, similarity = twin < n_train, np.ones(len(twin))
+    if near:
+        closest, similarity = _closest_in_train(stacked, n_train, seed)
+        twin, similarity = closest[twin], similarity[twin]
+    rows = n_train + np.flatnonzero(twin[n_train:] < n_train)
+    found = pd.DataFrame(
+        {
+            "test_row": rows - n_train,
+            "train_row": twin[rows],
+            "kind": np.where(is_exact[rows], "exact", "near"),
+            "similarity": similarity[rows],
+        }
+    )
+    found.attrs["columns"] = list(stacked.columns)
+    return found
+
+
+def _stacked(frames: dict[str, pd.DataFrame], columns: Sequence[str] | None) -> pd.DataFrame:
+    train, test = frames["train"], frames["test"]
+    if columns is None:
+        names = [name for name in train.columns if name in test.columns]
+    else:
+        names = list(dict.fromkeys([columns] if isinstance(columns, str) else map(str, columns)))
+    for side, frame in frames.items():
+        require_columns(frame, "columns", names, f"the {side} table")
+    if not names:
+        raise InputError(
+            f"There is no column to compare: train has {listing(train.columns)}, and test has "
+            f"{listing(test.columns)}. Give the columns that belong together the same name."
+        )
+    stacked = pd.concat([train[names], test[names]], ignore_index=True)
+    return without_keys(stacked) if columns is None else stacked
+
+
+def _closest_in_train(stacked: pd.DataFrame, n_train: int, seed: int) -> tuple[Array, Array]:
+    """For each test row, its nearest copy in train and their similarity. Others get themselves."""
+    first, second, similar = close_pairs(stacked, np.random.default_rng(seed))
+    crossing = np.flatnonzero((first < n_train) & (second >= n_train))
+    best_first = crossing[np.argsort(-similar[crossing], kind="stable")]
+    best = best_first[np.unique(second[best_first], return_index=True)[1]]
+    closest, similarity = np.arange(len(stacked)), np.ones(len(stacked))
+    closest[second[best]], similarity[second[best]] = first[best], similar[best]
+    return closest, similarity

@@ -1,0 +1,55 @@
+"""The signals that the checks for exact and for near copies have in common."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from auditkit.analysis.copies.agreement import FEWEST_PAIRS, excess_agreement
+from auditkit.analysis.copies.crossing import Crossing
+from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.wording import share, the_split_leaves
+from auditkit.evaluation.repairs.grouping import KeepTogether
+
+
+def copied(copies: Crossing, kind: str, **evidence: object) -> Signal:
+    """The fact that test rows have a copy of this kind in train, to be decided by its price."""
+    evaluation = copies.evaluation
+    article = "an" if kind == "exact" else "a"
+    return Signal(
+        f"{the_split_leaves(evaluation)} {share(copies.test.size, evaluation.test_rows.size)} "
+        f"test rows with {article} {kind} copy in train.",
+        "price",
+        repair=KeepTogether(copies.groups, f"{kind} copies"),
+        evidence={**copies.evidence(), **evidence},
+    )
+
+
+def harmless(found: Signal, why: str) -> Signal:
+    return Signal(f"{found.title} {why}", "clear")
+
+
+def on_media(found: Signal, copies: Crossing, least_share: float) -> Iterator[Signal]:
+    """Images and texts do not match by chance, so nothing needs to be tested but the price."""
+    if copies.evaluation.roles.modality == "text":
+        yield found
+    elif copies.share >= least_share:
+        yield replace(found, basis="rule")
+    else:
+        yield replace(found, basis="note")
+        yield harmless(found, f"That is under the {least_share:.0%} that starts to matter.")
+
+
+def on_label_agreement(found: Signal, copies: Crossing, floor: float) -> Signal:
+    """Rows of a table can match by chance, but only copies also share the luck in their label."""
+    if copies.distinct.test.size < FEWEST_PAIRS:
+        why = f"Under {FEWEST_PAIRS} distinct pairs are too few to tell copying from chance."
+        return replace(found, title=f"{found.title} {why}", advisory=True)
+    excess = excess_agreement(copies)
+    return replace(
+        found,
+        basis="test",
+        effect=excess,
+        quantity="the agreement of their labels beyond chance",
+        floor=floor,
+        p_value=one_sided(excess),
+        needs_price=True,
+    )

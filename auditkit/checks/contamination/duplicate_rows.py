@@ -1,0 +1,110 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.analysis.copies import chance, copy_search, table
+from auditkit.analysis.copies.crossing import Crossing
+from auditkit.checks.check import check
+from auditkit.checks.contamination.copied_rows import copied, harmless, on_label_agreement, on_media
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.grouping import KeepTogether
+
+_SATURATED = 0.9
+_ON_TRAINING_ROWS = "The model is evaluated on its training rows"
+
+
+@check(family="contamination", stage="rows", about="data", needs=("train", "inputs"))
+def duplicate_rows(
+    evaluation: Evaluation,
+    *,
+    least_share: float = 0.01,
+    serious_share: float = 0.05,
+    agreement_floor: float = 0.25,
+) -> Iterator[Signal]:
+    """Are test rows also in train, more often than chance explains?
+
+    Why it matters
+    --------------
+    A model that has seen a row can recall its label, which says nothing about new rows.
+
+    How it decides
+    --------------
+    Rows are compared on the model's inputs, without row keys. Evaluating on the training rows
+    fails. Otherwise copies are ignored if they are under `least_share` of the test rows, or no
+    more than independent columns would give. They fail if chance is ruled out: five distinct
+    rows or more are copied, 99% with their label, and there is at most one row that differs in
+    a single column for every five. Under `serious_share`, their price must also reach the floor.
+
+    Copies that could be chance warn if they are costly and their labels agree beyond what a
+    model of the inputs expects, by a correlation of `agreement_floor`, on up to 2,000 pairs.
+    In a table so coarse that over 90% of test rows match, copying cannot be seen.
+
+    Copied images warn from `least_share` on, whatever their price. Copied texts warn on price.
+
+    When it is acceptable
+    ---------------------
+    The very same rows will recur in use, as often as they do here.
+
+    How to fix
+    ----------
+    Remove the copies before splitting, or keep them together with `auditkit.LeakFreeSplit`.
+    """
+    copies = Crossing.of(evaluation, copy_search(evaluation).exact_groups(evaluation))
+    if not copies.test.size:
+        yield Signal("No test row has an exact copy in train.", "clear")
+    elif reused := _reused_rows(copies):
+        yield reused
+    elif evaluation.roles.modality == "table":
+        yield _in_table(copies, least_share, serious_share, agreement_floor)
+    else:
+        yield from on_media(copied(copies, "exact"), copies, least_share)
+
+
+def _reused_rows(copies: Crossing) -> Signal | None:
+    """Find splits whose sides overlap, or that have one table on both sides."""
+    evaluation, groups = copies.evaluation, np.arange(len(copies.groups))
+    reused = Crossing.of(evaluation, groups)
+    if not reused.test.size:
+        if copies.share < 1 or not _sides_are_equal(copies):
+            return None
+        reused = copies
+    return Signal(
+        f"{_ON_TRAINING_ROWS}: {share(reused.test.size, evaluation.test_rows.size)} test rows "
+        "are also train rows.",
+        "proof",
+        repair=KeepTogether(reused.groups, "copies"),
+        advice="Score the model only on rows that it was not fitted on.",
+        evidence=reused.evidence(),
+    )
+
+
+def _sides_are_equal(copies: Crossing) -> bool:
+    evaluation = copies.evaluation
+    cells = [copies.groups, evaluation.y]
+    if evaluation.roles.counts:
+        cells.append(evaluation.table[evaluation.roles.counts].to_numpy(dtype=float))
+    rows, split = np.column_stack(cells), evaluation.splits[0]
+    train, test = (rows[side][np.lexsort(rows[side].T)] for side in (split.train, split.test))
+    return len(evaluation.splits) == 1 and np.array_equal(train, test)
+
+
+def _in_table(copies: Crossing, least: float, serious: float, agreement_floor: float) -> Signal:
+    evaluation, frame = copies.evaluation, table.compared(copies.evaluation)
+    expected = chance.expected_share(evaluation, frame)
+    found = copied(copies, "exact", share_by_chance=expected, compared_columns=list(frame.columns))
+    if copies.share < least:
+        return harmless(found, f"That is under the {least:.0%} that starts to matter.")
+    if chance.are_impossible(copies, frame, evaluation.test_rows):
+        if copies.share == 1 and len(evaluation.splits) == 1:
+            title = f"{_ON_TRAINING_ROWS}: all {copies.test.size:,} test rows are also in train."
+            found = replace(found, title=title)
+        return replace(found, basis="proof", needs_price=copies.share < serious)
+    by_chance = f"Chance alone would give {expected:.0%} or more."
+    if copies.share > _SATURATED:
+        return Signal(f"{found.title} {by_chance} Copying cannot be told from that.", "undecided")
+    if copies.share < expected + least + 3 * np.sqrt(expected / evaluation.test_rows.size):
+        return harmless(found, by_chance)
+    return on_label_agreement(found, copies, agreement_floor)
