@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from auditkit.auditing.correction import correct
+from auditkit.auditing.exhibits import exhibits
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
 from auditkit.auditing.provenance import provenance
@@ -15,6 +16,7 @@ from auditkit.auditing.settings import settings_from
 from auditkit.auditing.stages import Proceedings
 from auditkit.auditing.verdict import verdict_of
 from auditkit.checks.check import Check
+from auditkit.data.read_options import ReadOptions
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.report.parts import Headline
@@ -28,6 +30,7 @@ def audit(
     *,
     train: Any = None,
     fresh: Any = None,
+    predictions_file: Any = None,
     model: Any = None,
     fit: Callable[[Any, Any], Any] | None = None,
     cv: Any = None,
@@ -52,6 +55,8 @@ def audit(
             metric=chosen.metric,
             seed=chosen.seed,
             n_jobs=chosen.n_jobs,
+            predictions_file=predictions_file,
+            reading=ReadOptions.among(vars(chosen)),
         )
         if math.isnan((reported := evaluation.score()).value):
             raise InputError(
@@ -61,6 +66,8 @@ def audit(
         proceedings = Proceedings(evaluation, lambda finding: None)
         proceedings.run(selection.checks, selection.left_out, chosen.check_options or {}, announce)
         corrected, correction = correct(evaluation, proceedings.flaws)
+        announce("describing the model")
+        described = exhibits(evaluation)
     findings = sorted(proceedings.findings, key=lambda finding: _SEVERITIES.index(finding.severity))
     return Report(
         verdict=verdict_of(findings, proceedings.results, selection.required),
@@ -77,7 +84,11 @@ def audit(
         checks=tuple(proceedings.results),
         metrics=scorecard(evaluation),
         notes=tuple(notes),
+        exhibits=described,
         provenance=provenance(
-            evaluation, chosen, {"data": data, "train": train, "fresh": fresh}, started
+            evaluation,
+            chosen,
+            {"data": data, "train": train, "fresh": fresh, "predictions_file": predictions_file},
+            started,
         ),
     )

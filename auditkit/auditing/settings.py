@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from auditkit.data.roles import Roles, setting
+from auditkit.data.declaring import setting
+from auditkit.data.read_options import ReadOptions
+from auditkit.data.roles import Roles
 from auditkit.errors import InputError, suggestion
 
 
 @dataclass(frozen=True)
-class Settings(Roles):
+class Settings(ReadOptions, Roles):
     metric: Any = setting("The headline metric. By default the audit picks one, and says why.")
     checks: tuple[str, ...] = setting(
         "Run only these checks or families; each check must conclude.", "texts", flag="check"
@@ -19,6 +21,10 @@ class Settings(Roles):
     check_options: Mapping[str, Mapping[str, Any]] | None = setting(
         "For a check, values of its settings.", "object"
     )
+    intended_use: str | None = setting("What the model is for, in the report's words.")
+    data_origin: str | None = setting("Where the data comes from.")
+    metric_rationale: str | None = setting("Why this metric suits that use.")
+    who_is_harmed: str | None = setting("Who is harmed if the model fails.")
     seed: int = setting("Seeds every random choice.", "integer", default=0)
     n_jobs: int | None = setting("How many folds to fit at once; -1 for all cores.", "integer")
 

@@ -19,6 +19,7 @@ from auditkit.cli.options import format_flag, given, score_columns, setting_flag
 @click.option(
     "--scores", multiple=True, metavar="COLUMN", help="The model's scores; or CLASS=COLUMN each."
 )
+@click.option("--predictions-file", metavar="FILE", help="Scores to join to TABLE on --key.")
 @setting_flags()
 @click.option(
     "--out",

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from auditkit.auditing.settings import Settings
+from auditkit.data.read_options import ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SPECS = {spec.name: spec for spec in fields(Settings)}
@@ -24,6 +25,14 @@ def setting_flags(*names: str) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def reading_flags(command: Command) -> Command:
+    return setting_flags(*(spec.name for spec in fields(ReadOptions)))(command)
+
+
+def reading_options(flags: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions.among(flags)
 
 
 def format_flag(command: Command) -> Command:
@@ -58,9 +67,9 @@ def flag_hint(message: str) -> str:
     spoken = re.findall(r"\b([a-z_]+)=|\b([a-z]+_[a-z_]+)\b", message)
     names = dict.fromkeys(with_sign or bare for with_sign, bare in spoken)
     flags = [
-        _flag(_SPECS[name]) if name in _SPECS else f"--{name}"
+        _flag(_SPECS[name]) if name in _SPECS else "--" + name.replace("_", "-")
         for name in names
-        if name in _SPECS or name in ("train", "fresh", "model", "cv")
+        if name in _SPECS or name in ("train", "fresh", "model", "cv", "predictions_file")
     ]
     return f"\nOn the command line: {', '.join(flags)}." if flags else ""
 

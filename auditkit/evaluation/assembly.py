@@ -1,9 +1,7 @@
 """Build an Evaluation from what the user hands in."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ import pandas as pd
 from auditkit.data import validation
 from auditkit.data.labels import Labels, infer_labels
 from auditkit.data.models import Model, adapt
-from auditkit.data.reading import ReadOptions, Tables, read_tables
+from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Task
 from auditkit.errors import InputError, listing
@@ -22,9 +20,8 @@ from auditkit.evaluation.headline import headline_metric
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
+from auditkit.evaluation.tables import expanded, read, stacked
 from auditkit.metrics.registry import get
-
-_MOST_EXPANDED_ROWS = 5_000_000
 
 
 def assemble(
@@ -33,6 +30,7 @@ def assemble(
     *,
     train: Any = None,
     fresh: Any = None,
+    predictions_file: Any = None,
     model: Any = None,
     fit: Callable[[Any, Any], Any] | None = None,
     cv: Any = None,
@@ -43,7 +41,8 @@ def assemble(
 ) -> tuple[Evaluation, list[str]]:
     """A validated Evaluation with its predictions made, and notes on what was assumed."""
     _check_arguments(roles, train, model, cv)
-    tables = _read({"data": data, "train": train, "fresh": fresh}, roles, reading)
+    sources = {"data": data, "train": train, "fresh": fresh, "predictions": predictions_file}
+    tables = read(sources, roles, reading or ReadOptions())
     roles = replace(roles, target=tables.target or roles.target)
     notes = list(tables.notes)
     modality = modality_of(roles)
@@ -53,7 +52,7 @@ def assemble(
     inputs = validation.input_columns(
         tables.frames["data"], roles, adapted.features if adapted else None
     )
-    table = _stacked(tables.frames, roles, inputs)
+    table = stacked(tables.frames, roles, inputs)
     validation.check_role_values(table, roles)
 
     has_output = roles.scores is not None or roles.predictions is not None
@@ -61,7 +60,7 @@ def assemble(
     is_assumed = must_fit and train is None and roles.split is None and cv is None
     cv = ASSUMED_FOLDS if is_assumed else cv
     if cv is not None and must_fit and roles.counts is not None:
-        table, roles = _expanded(table, roles.counts), replace(roles, counts=None)
+        table, roles = expanded(table, roles.counts), replace(roles, counts=None)
         notes.append(f"To be split into folds, the counts were expanded to {len(table):,} rows.")
 
     labels = _labels(table, roles, adapted)
@@ -106,70 +105,6 @@ def _check_arguments(roles: Roles, train: Any, model: Any, cv: Any) -> None:
         )
     if roles.image and roles.text:
         raise InputError("An audit reads images or text. Pass only one of image= and text=.")
-
-
-def _read(sources: dict[str, Any], roles: Roles, reading: ReadOptions | None) -> Tables:
-    sources = {name: source for name, source in sources.items() if source is not None}
-    if "data" not in sources:
-        raise InputError("There is no table. Pass a DataFrame, a path or (X, y).")
-    label_columns = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
-    tables = read_tables(sources, reading or ReadOptions(), labels=label_columns)
-    if not (tables.target or roles.target) and roles.task != "density":
-        raise InputError("There is no target. Pass target=, the column that the model predicts.")
-    frames, notes = {}, list(tables.notes)
-    for name, frame in tables.frames.items():
-        if not len(frame):
-            raise InputError(f"The {name} table has no rows. Pass a table with at least one.")
-        for role, column in roles.named_columns() if name == "data" else ():
-            if not (role == "target" and tables.target):
-                validation.require_columns(frame, role, [column], "the table")
-        source = sources[name]
-        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
-        frames[name], prepared = modality_of(roles).prepare(frame, roles, folder)
-        notes += prepared
-    return replace(tables, frames=frames, notes=tuple(notes))
-
-
-def _stacked(
-    frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ...]
-) -> pd.DataFrame:
-    """The scored table with the train rows below it."""
-    data = frames["data"]
-    if "fresh" in frames:
-        known = [] if roles.scores or roles.predictions else inputs
-        validation.require_columns(frames["fresh"], "the model", known, "the fresh table")
-    if "train" not in frames:
-        return data
-    train = frames["train"]
-    for role in ("target", "entity", "time", "query", "counts"):
-        if column := getattr(roles, role):
-            validation.require_columns(train, role, [column], "the train table")
-    if absent := [column for column in inputs if column not in train.columns]:
-        raise InputError(
-            f"The train table lacks {listing(absent)}. Add what the model was fitted on, "
-            "and pass the other columns as ignore=."
-        )
-    if roles.sample_weight and roles.sample_weight not in train.columns:
-        train = train.assign(**{roles.sample_weight: 1.0})
-    table = pd.concat([data, train[train.columns.intersection(data.columns)]], ignore_index=True)
-    for name in inputs:
-        if isinstance(train[name].dtype, pd.CategoricalDtype):
-            # Stacking categoricals with different categories would make plain objects of them.
-            levels = [*train[name].cat.categories, *data[name].dropna().unique()]
-            kind = pd.CategoricalDtype(list(dict.fromkeys(levels)), train[name].cat.ordered)
-            table[name] = table[name].astype(kind)
-    return table
-
-
-def _expanded(table: pd.DataFrame, counts: str) -> pd.DataFrame:
-    """One row per observation: holding out a whole row of counts would hold out a whole cell."""
-    repeats = table[counts].to_numpy(dtype=np.int64)
-    if repeats.sum() > _MOST_EXPANDED_ROWS:
-        raise InputError(
-            f"The counts add up to {repeats.sum():,}, over the limit of {_MOST_EXPANDED_ROWS:,} "
-            "for cross-validation. Pass train= or split=, or scores=."
-        )
-    return table.take(np.repeat(np.arange(len(table)), repeats)).reset_index(drop=True)
 
 
 def _labels(table: pd.DataFrame, roles: Roles, model: Model | None) -> Labels:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.memory import check_names, check_width, is_text
 from auditkit.data.reading.numbers import exceeds_floats, plain_numbers
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import RawTable, among, emptied
 from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError

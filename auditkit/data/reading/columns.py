@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.numbers import exceeds_floats
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import RawTable, Reading
 from auditkit.data.reading.readings import Column
 from auditkit.data.reading.text import note_kept_text, note_lookalikes, unified_labels

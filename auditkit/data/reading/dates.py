@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditkit.data.reading.options import DATE_ORDERS
+from auditkit.data.read_options import DATE_ORDERS
 from auditkit.data.reading.raw import Cells, Reading, all_match, every, some
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}"

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from auditkit.data.limits import MOST_LINE_BYTES
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.grid import fill
 from auditkit.data.reading.header import SAMPLED_ROWS, Row, filled, find_header
 from auditkit.data.reading.memory import check_width
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import BLANKS, Cells, RawTable, shortened
 from auditkit.data.reading.streams import line_too_long
 from auditkit.errors import InputError

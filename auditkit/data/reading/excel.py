@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.grid import fill
 from auditkit.data.reading.header import SAMPLED_ROWS, find_header
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import BLANKS, RawTable, as_cells
 from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError, listing, suggestion

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.columnar import FEATHER_SIGNATURE, PARQUET_SIGNATURE, read_columnar
 from auditkit.data.reading.decoding import as_utf8
 from auditkit.data.reading.delimited import read_delimited
 from auditkit.data.reading.excel import read_excel
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import RawTable
 from auditkit.data.reading.records import JSON_START, read_records
 from auditkit.data.reading.streams import ZIP_SIGNATURE, is_folder, is_standard_input, read_bytes

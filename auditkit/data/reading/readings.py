@@ -6,9 +6,9 @@ from functools import cached_property
 
 import pyarrow.compute as pc
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.dates import date_readings
 from auditkit.data.reading.numbers import MISSING_MARKERS, plain_numbers, read_numbers
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.raw import (
     Cells,
     RawTable,

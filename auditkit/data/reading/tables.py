@@ -8,10 +8,10 @@ from typing import IO, Any
 
 import pandas as pd
 
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.columns import type_columns
 from auditkit.data.reading.files import file_name, read_file
 from auditkit.data.reading.memory import Layout, as_frame, check_alignment, is_text, with_target
-from auditkit.data.reading.options import ReadOptions
 from auditkit.data.reading.streams import is_file, is_standard_input
 from auditkit.errors import InputError, listing, suggestion
 

@@ -4,41 +4,39 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from auditkit.errors import InputError, suggestion
+from auditkit.data.declaring import Declared, setting
+from auditkit.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(Declared):
     """The options of `read_table`. Whatever is left out is worked out from the file."""
 
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    date_order: str | None = None
-    header_line: int | None = None
-    sheet: str | None = None
-    missing: Sequence[str] = ()
-    text_columns: Sequence[str] = ()
+    separator: str | None = setting("The character between a file's cells, or 'tab'.")
+    decimal: str | None = setting("A file's decimal mark.", choices=(".", ","))
+    encoding: str | None = setting("A file's text encoding, such as cp1251.")
+    date_order: str | None = setting("How to read a date like 03/04/2024.", choices=DATE_ORDERS)
+    header_line: int | None = setting("The line that names the columns; 0 for none.", "integer")
+    sheet: str | None = setting("The sheet of a workbook.")
+    missing: Sequence[str] = setting("A value that means missing, such as -999.", "texts")
+    text_columns: Sequence[str] = setting(
+        "Columns to keep as they are written.", "texts", flag="text-column"
+    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name in ("missing", "text_columns"):
-            given = getattr(self, name)
-            values = [given] if isinstance(given, str | int | float) else given or ()
-            object.__setattr__(self, name, tuple(map(str, values)))
+            object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and not _is_separator(self.separator):
             raise InputError(
                 f"separator is {self.separator!r}. Pass one ASCII character, such as ';', or 'tab'."
             )
-        for name, choices in (("decimal", (".", ",")), ("date_order", DATE_ORDERS)):
-            value = getattr(self, name)
-            if value is not None and value not in choices:
-                raise InputError(f"{name} is {value!r}. {suggestion(value, choices)}")
         line = self.header_line
-        if line is not None and (not isinstance(line, int) or line < 0):
+        if line is not None and line < 0:
             raise InputError(
                 f"header_line is {line!r}. Pass a line counted from 1, or 0 for no header."
             )

@@ -1,0 +1,89 @@
+"""Declare a setting once, and get its keyword, its flag and its configuration key.
+
+No numeric library is imported here or by the declarations, so that `--help` is quick.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from auditkit.errors import InputError, suggestion
+
+Kind = Literal["text", "texts", "mapping", "integer", "number", "switch", "object"]
+_EMPTY: dict[Kind, object] = {"texts": (), "switch": False}
+
+
+def setting(
+    doc: str,
+    kind: Kind = "text",
+    *,
+    default: object = None,
+    flag: str | None = None,
+    choices: tuple[str, ...] = (),
+    column: bool = False,
+) -> Any:
+    """Declare a keyword of `audit()`, which is also a flag and a configuration key.
+
+    `flag` is the singular of a list's name. `column` says that the values name columns.
+    An "object" has no flag.
+    """
+    metadata = {"doc": doc, "kind": kind, "flag": flag, "choices": choices, "column": column}
+    if kind == "mapping":
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=_EMPTY.get(kind) if default is None else default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A group of settings, each checked and brought into its one stored form."""
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = _checked(spec.name, getattr(self, spec.name), spec.metadata)
+            object.__setattr__(self, spec.name, value)
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """This group's settings, out of a larger set."""
+        return cls(**{spec.name: values[spec.name] for spec in fields(cls) if spec.name in values})
+
+
+def _checked(name: str, value: Any, spec: Mapping[str, Any]) -> Any:
+    """A setting in its one stored form, or an error that says what it should have been."""
+    kind = spec["kind"]
+    if kind == "texts":
+        is_many = hasattr(value, "__iter__") and not isinstance(value, str)
+        value = () if value is None else tuple(value) if is_many else (value,)
+    elif value is None:
+        return {} if kind == "mapping" else None
+    _check_kind(name, value, kind)
+    items = value if kind == "texts" else (value,)
+    for item in items if spec["choices"] else ():
+        if item not in spec["choices"]:
+            raise InputError(f"{name} cannot be {item!r}. {suggestion(item, spec['choices'])}")
+    return _column_names(name, value) if spec["column"] else value
+
+
+def _check_kind(name: str, value: Any, kind: Kind) -> None:
+    is_switch = isinstance(value, bool)
+    expected, holds = {
+        "integer": ("a whole number", hasattr(value, "__index__") and not is_switch),
+        "number": ("a number", hasattr(value, "__float__") and not is_switch and value == value),
+        "switch": ("true or false", is_switch),
+        "mapping": ("a mapping of names to values", isinstance(value, Mapping)),
+    }.get(kind, ("", True))
+    if not holds:
+        raise InputError(f"{name} must be {expected}, not {value!r}.")
+
+
+def _column_names(role: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _column_names(role, column) for key, column in value.items()}
+    if isinstance(value, tuple):
+        return tuple(dict.fromkeys(_column_names(role, column) for column in value))
+    if not isinstance(value, str | int):
+        raise InputError(
+            f"{role} must name a column, but it is a {type(value).__name__}. "
+            "Add the values to the table, and pass that column's name."
+        )
+    return str(value)

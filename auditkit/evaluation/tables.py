@@ -1,0 +1,98 @@
+"""From the user's tables to the one table of an Evaluation."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data import validation
+from auditkit.data.reading import ReadOptions, Tables, join_predictions, read_tables
+from auditkit.data.roles import Roles
+from auditkit.errors import InputError, listing
+from auditkit.evaluation.design import rows_by_side
+from auditkit.evaluation.modalities import modality_of
+
+_MOST_EXPANDED_ROWS = 5_000_000
+
+
+def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions) -> Tables:
+    """Read the tables together, join any predictions file, and find every named column."""
+    sources = {name: source for name, source in sources.items() if source is not None}
+    if "data" not in sources:
+        raise InputError("There is no table. Pass a DataFrame, a path or (X, y).")
+    label_columns = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
+    tables = read_tables(sources, reading, labels=label_columns)
+    if not (tables.target or roles.target) and roles.task != "density":
+        raise InputError("There is no target. Pass target=, the column that the model predicts.")
+    frames, notes = dict(tables.frames), list(tables.notes)
+    if "predictions" in frames:
+        frames["data"], joined = _joined(frames["data"], frames.pop("predictions"), roles)
+        notes += joined
+    for role, column in roles.named_columns():
+        if not (role == "target" and tables.target):
+            validation.require_columns(frames["data"], role, [column], "the table")
+    for name, frame in frames.items():
+        source = sources[name]
+        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
+        frames[name], prepared = modality_of(roles).prepare(frame, roles, folder)
+        notes += prepared
+    return replace(tables, frames=frames, notes=tuple(notes))
+
+
+def _joined(
+    table: pd.DataFrame, predictions: pd.DataFrame, roles: Roles
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    if not roles.key or (roles.scores is None and roles.predictions is None):
+        raise InputError(
+            "A predictions file needs key=, the column that it shares with the table, and "
+            "scores= or predictions=, the column to audit."
+        )
+    if roles.split not in table.columns or len(predictions) == len(table):
+        return join_predictions(table, predictions, roles.key)
+    # Only the test rows need predictions.
+    test = rows_by_side(table[roles.split])["test"]
+    joined, notes = join_predictions(table.take(test), predictions, roles.key)
+    return table.join(joined.drop(columns=table.columns).set_axis(test)), notes
+
+
+def stacked(frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ...]) -> pd.DataFrame:
+    """The scored table with the train rows below it."""
+    data = frames["data"]
+    if "fresh" in frames:
+        known = [] if roles.scores or roles.predictions else inputs
+        validation.require_columns(frames["fresh"], "the model", known, "the fresh table")
+    if "train" not in frames:
+        return data
+    train = frames["train"]
+    for role in ("target", "entity", "time", "query", "counts"):
+        if column := getattr(roles, role):
+            validation.require_columns(train, role, [column], "the train table")
+    if absent := [column for column in inputs if column not in train.columns]:
+        raise InputError(
+            f"The train table lacks {listing(absent)}. Add what the model was fitted on, "
+            "and pass the other columns as ignore=."
+        )
+    if roles.sample_weight and roles.sample_weight not in train.columns:
+        train = train.assign(**{roles.sample_weight: 1.0})
+    table = pd.concat([data, train[train.columns.intersection(data.columns)]], ignore_index=True)
+    for name in inputs:
+        if isinstance(train[name].dtype, pd.CategoricalDtype):
+            # Stacking categoricals with different categories would make plain objects of them.
+            levels = [*train[name].cat.categories, *data[name].dropna().unique()]
+            kind = pd.CategoricalDtype(list(dict.fromkeys(levels)), train[name].cat.ordered)
+            table[name] = table[name].astype(kind)
+    return table
+
+
+def expanded(table: pd.DataFrame, counts: str) -> pd.DataFrame:
+    """One row per observation: holding out a whole row of counts would hold out a whole cell."""
+    repeats = table[counts].to_numpy(dtype=np.int64)
+    if repeats.sum() > _MOST_EXPANDED_ROWS:
+        raise InputError(
+            f"The counts add up to {repeats.sum():,}, over the limit of {_MOST_EXPANDED_ROWS:,} "
+            "for cross-validation. Pass train= or split=, or scores=."
+        )
+    return table.take(np.repeat(np.arange(len(table)), repeats)).reset_index(drop=True)
