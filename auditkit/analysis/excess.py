@@ -1,0 +1,143 @@
+"""Excess error: what the model gets wrong beyond what its own output foretells.
+
+Rows near the decision boundary are often wrong under any model, so raw error finds a "weak"
+slice in nearly every table. Excess error does not.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auditkit.analysis.gaps import FEWEST, Gap
+from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.metrics.registry import get
+from auditkit.stats.means import mean_estimate
+from auditkit.stats.measuring import measure
+from auditkit.stats.proportions import poisson_binomial_tail
+from auditkit.stats.results import Difference
+
+_RATE_FLOOR = 0.05
+# A quarter more error, as 0.05 is of a typical error rate.
+RELATIVE_FLOOR = 0.25
+_MOST_EXACT_TRIALS = 1_000_000
+_KNOTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Each row's error, and the mean error of rows with the same output.
+
+    An error is 0 or 1 for classes, and the absolute error for a quantity.
+    """
+
+    sample: Sample
+    actual: Array
+    expected: Array
+
+    @property
+    def floor(self) -> float:
+        """The excess that starts to matter: in error rate, or as a share of the expected error."""
+        return _RATE_FLOOR if self.sample.classes else RELATIVE_FLOOR
+
+    @property
+    def name(self) -> str:
+        return "error rate" if self.sample.classes else "mean absolute error"
+
+    @property
+    def quantity(self) -> str:
+        return "the excess error rate" if self.sample.classes else "the relative excess error"
+
+    @property
+    def variances(self) -> Array:
+        """The variance of each row's error, if nothing but the output bears on it."""
+        if self.sample.classes:
+            return np.maximum(self.expected * (1 - self.expected), 0.01)
+        spread = np.average((self.actual / self.expected - 1) ** 2, weights=self.sample.mass)
+        return np.asarray(spread * self.expected**2)
+
+    def take(self, rows: Array) -> "Errors":
+        return Errors(self.sample.take(rows), self.actual[rows], self.expected[rows])
+
+    def excess(self) -> Gap | None:
+        """The mean error against the expected one, or None if there are too few rows to say."""
+        sample = self.sample
+        held = sample.observations
+        units = held.sum() if sample.entities is None else len(set(sample.entities[held > 0]))
+        if units < FEWEST:
+            return None
+        if sample.classes:
+            wrong = replace(sample, y=np.ones_like(sample.y), predictions=self.actual.astype(int))
+            own = measure(wrong, get("accuracy"))
+        else:
+            own = measure(sample, get("mae"))
+        expected = float(np.average(self.expected, weights=sample.mass))
+        unit = 1.0 if sample.classes else expected
+        value, low, high = ((limit - expected) / unit for limit in (own.value, own.low, own.high))
+        error = own.standard_error / unit
+        effect = replace(own, value=value, low=low, high=high, standard_error=error)
+        return Gap(own, expected, effect, self._p_value())
+
+    def mean_excess(self) -> Difference:
+        """The mean excess on the scale of `floor`, with a t-test that respects entities."""
+        sample = self.sample
+        unit = 1.0 if sample.classes else np.average(self.expected, weights=sample.mass)
+        return mean_estimate(
+            (self.actual - self.expected) / unit,
+            weights=sample.weights,
+            counts=sample.counts,
+            entities=sample.entities,
+        )
+
+    def _p_value(self) -> float:
+        sample, exact = self.sample, 0.0
+        copies = sample.observations.astype(np.int64)
+        if sample.classes and copies.sum() <= _MOST_EXACT_TRIALS:
+            exact = poisson_binomial_tail(self.actual @ copies, np.repeat(self.expected, copies))
+            if sample.entities is None and sample.weights is None:
+                return exact
+        mean = self.mean_excess()
+        return max(exact, mean.p_value / 2 if mean.value > 0 else 1 - mean.p_value / 2)
+
+
+def errors_of(sample: Sample) -> Errors:
+    """The errors of a classification or a regression, with what its output foretells of them."""
+    if not sample.classes:
+        actual = abs(sample.y - sample.predicted)
+        return Errors(sample, actual, _trend(sample.predicted, actual, sample.mass))
+    predicted = sample.predictions
+    if predicted is None:
+        predicted = (_rising(sample.scored, sample.y, sample.mass) >= 0.5).astype(np.int64)
+    actual, doubt = (predicted != sample.y).astype(float), _doubt(sample.scores, predicted)
+    expected = np.empty(len(sample))
+    for rows in positions_by_code(predicted):
+        expected[rows] = _rising(doubt[rows], actual[rows], sample.mass[rows])
+    return Errors(sample, actual, expected)
+
+
+def _doubt(scores: Array | None, predicted: Array) -> Array:
+    """What orders the rows of one predicted class from the surest to the least sure."""
+    if scores is None:
+        return np.zeros(len(predicted))
+    if scores.ndim == 1:
+        return np.where(predicted == 1, -scores, scores)
+    top = np.partition(scores, -2, axis=1)
+    return np.asarray(top[:, -2] - top[:, -1])
+
+
+def _rising(x: Array, y: Array, mass: Array) -> Array:
+    """The best fit of `y` that never falls as `x` rises, so any scale of scores will do."""
+    from scipy.optimize import isotonic_regression
+
+    level = np.unique(x, return_inverse=True)[1]
+    sizes = np.bincount(level, mass) + 1e-12 * (mass.mean() or 1)
+    fitted: Array = isotonic_regression(np.bincount(level, mass * y) / sizes, weights=sizes).x
+    return np.asarray(fitted.clip(0, 1)[level])
+
+
+def _trend(x: Array, y: Array, mass: Array) -> Array:
+    """The least-squares broken line of `y` on `x`, kept above zero."""
+    knots = np.unique(np.quantile(x, np.linspace(0, 1, _KNOTS)))
+    basis = np.column_stack([np.interp(x, knots, peak) for peak in np.eye(len(knots))])
+    root = np.sqrt(mass)
+    heights = np.linalg.lstsq(basis * root[:, None], y * root, rcond=None)[0]
+    return np.asarray(np.maximum(basis @ heights, 0.05 * np.average(y, weights=mass) or 1e-100))

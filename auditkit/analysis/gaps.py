@@ -1,0 +1,87 @@
+"""How much worse one set of rows fares than another."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+from auditkit.metrics.registry import CLASSIFICATION, Metric
+from auditkit.metrics.statistic import Statistic, mean_of
+from auditkit.stats.contrast import Contrast
+from auditkit.stats.measurement import Measurement
+from auditkit.stats.measuring import measure_together
+from auditkit.stats.results import Estimate
+
+# With fewer independent rows than this behind a rate or a class, no interval is to be trusted.
+FEWEST = 10
+
+
+def _selected(sample: Sample) -> Statistic:
+    return replace(mean_of(sample, sample.predicted), shape="proportion", degrees=np.inf)
+
+
+# It has no public name, since neither direction is better in itself.
+SELECTION_RATE = Metric(
+    name="selection_rate",
+    direction="higher",
+    bounds=(0, 1),
+    tasks=CLASSIFICATION,
+    uses="predictions",
+    build=_selected,
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A figure for some rows, and the `baseline` that it is held against.
+
+    `effect` is positive where those rows fare worse, and `p_value` is one-sided.
+    """
+
+    own: Estimate
+    baseline: float
+    effect: Estimate
+    p_value: float
+
+
+def gap(rows: Sample, others: Sample, metric: Metric, *, seed: int = 0) -> Gap | None:
+    """How far `rows` fall short of `others`, or None if either has too few to say."""
+    own, other = measure_together([rows, others], metric, "auto", 1000, seed)
+    if not (isinstance(own, Measurement) and isinstance(other, Measurement)):
+        return None
+    if min(_support(own), _support(other)) < FEWEST:
+        return None
+    lower, higher = (own, other) if metric.direction == "higher" else (other, own)
+    effect = Contrast(lower, higher).difference()
+    p_value = effect.p_value / 2 if effect.value > 0 else 1 - effect.p_value / 2
+    if own.statistic.shape == "proportion":
+        # Far in the tail, where a corrected test decides, the normal law flatters rare events.
+        p_value = max(p_value, _fisher_tail(higher, lower))
+    return Gap(own.estimate(), other.value, effect, p_value)
+
+
+def selecting(sample: Sample, events: Array) -> Sample:
+    """The sample whose selection rate is the rate of these events."""
+    return replace(sample, predictions=events.astype(np.int64), folds=None)
+
+
+def _trials(measurement: Measurement) -> Array:
+    statistic = measurement.statistic
+    return statistic.mass if statistic.trials is None else statistic.trials
+
+
+def _support(measurement: Measurement) -> int:
+    """How many independent rows the figure rests on: for an AUC, those of the smaller class."""
+    trials, sample = _trials(measurement), measurement.sample
+    if measurement.statistic.shape == "auc":
+        return min(measurement.units.count(trials * (sample.y == label)) for label in (0, 1))
+    return measurement.units.count(trials)
+
+
+def _fisher_tail(higher: Measurement, lower: Measurement) -> float:
+    from scipy.stats import hypergeom
+
+    sides = (higher, lower)
+    sizes = [round(side.rows.effective_count(_trials(side))) for side in sides]
+    hits = [round(side.value * size) for side, size in zip(sides, sizes, strict=True)]
+    return float(hypergeom.sf(hits[0] - 1, sum(sizes), sum(hits), sizes[0]))

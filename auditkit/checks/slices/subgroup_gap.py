@@ -1,0 +1,90 @@
+from collections.abc import Iterator
+
+from auditkit.analysis.subgroups import Shortfall, shortfalls
+from auditkit.checks.check import check
+from auditkit.checks.needs import Need
+from auditkit.checks.signal import Signal
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+
+_LABELS = Need(lambda e: e.labels.task != "density", "a target: pass target=")
+_ADVICE = (
+    "Report this group's figures beside the overall score. Check its labels and inputs, and add "
+    "train rows like it."
+)
+
+
+@check(family="slices", needs=("subgroups", _LABELS))
+def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
+    """Does a declared subgroup, or an intersection of two, fare worse?
+
+    Why it matters
+    --------------
+    A good overall score can hide a group for which the model fails.
+
+    How it decides
+    --------------
+    Each level of each subgroup is held against the other rows. Numbers are cut into quarters, and
+    missing values are a level. It warns of a significant gap, after Holm's correction, of at least:
+
+    - two classes: 0.05 in ROC AUC, or 0.10 in recall or in the false positive rate;
+    - more classes: 0.10 in accuracy;
+    - a quantity: a quarter of the overall mean absolute error;
+    - a ranking: 0.05 in the headline metric, query by query;
+    - errors beyond those that the model's own output foretells: 0.05 in the error rate, or a
+      quarter of the absolute error.
+
+    An intersection must fare worse than the rest of each of its two groups. A group with under 10
+    rows, entities or rows of the class concerned is inconclusive. Intersections of three columns
+    are left to `weak-slice`.
+
+    When it is acceptable
+    ---------------------
+    The gap is known, and stated to those who use the model. Where groups differ in prevalence,
+    even calibrated scores give them different error rates at one threshold.
+
+    How to fix
+    ----------
+    Check the group's labels and inputs, add train rows like it, or keep it out of the model's use.
+    """
+    untested: dict[tuple[str, ...], dict[str, None]] = {}
+    compared = set()
+    for found in shortfalls(evaluation):
+        columns = tuple(name for name in evaluation.roles.subgroups if name in found.group)
+        compared.add(columns)
+        if found.gap is None:
+            untested.setdefault(columns, {})[" & ".join(found.group[c] for c in columns)] = None
+        else:
+            yield _signal(found, columns)
+    for columns, groups in untested.items():
+        title = f"In {listing(columns)}, there are too few rows to judge {listing(groups)} fully."
+        yield Signal(title, "undecided", columns)
+    for column in evaluation.roles.subgroups:
+        if (column,) not in compared:
+            yield Signal(f"All test rows have the same {column!r}.", "undecided", (column,))
+
+
+def _signal(found: Shortfall, columns: tuple[str, ...]) -> Signal:
+    gap = found.gap
+    assert gap is not None
+    group = " and ".join(f"{column!r} is {found.group[column]!r}" for column in columns)
+    others = f"elsewhere in {found.group[found.among]!r}" if found.among else "elsewhere"
+    baseline = "expected from the model's output" if found.is_excess else others
+    return Signal(
+        f"Where {group}, {found.figure} is {gap.own.value:#.3g}, "
+        f"against {gap.baseline:#.3g} {baseline}.",
+        "test",
+        columns,
+        effect=gap.effect,
+        quantity=found.quantity,
+        floor=found.floor,
+        p_value=gap.p_value,
+        advice=_ADVICE,
+        evidence={
+            "group": found.group,
+            "n": found.n,
+            "metric": found.figure,
+            "value": gap.own,
+            "baseline": gap.baseline,
+        },
+    )
