@@ -2,19 +2,23 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from auditkit.errors import InputError
 from auditkit.report.coding import decode, encode
-from auditkit.report.parts import CheckResult, Finding, Headline, Verdict
+from auditkit.report.notation import counted, plain, point
+from auditkit.report.formats import save
+from auditkit.report.parts import CheckResult, Finding, Headline, Severity, Verdict
+from auditkit.report.terminal import summary
 from auditkit.stats.results import Estimate
 
 SCHEMA = 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
     """What an audit found.
 
@@ -45,17 +49,47 @@ class Report:
     checks: tuple[CheckResult, ...]
     metrics: dict[str, Estimate] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    exhibits: dict[str, Any] = field(default_factory=dict, repr=False)
-    provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+    exhibits: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON values."""
         encoded: dict[str, Any] = encode(self)
         return encoded
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report in the format that the suffix names."""
-        Path(path).write_text(json.dumps(self.to_dict(), indent=1), encoding="utf-8")
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        framework: str | Sequence[str] = (),
+        fail_on: Severity = "warn",
+    ) -> None:
+        """Write the report, whole or not at all, in the format that the suffix names.
+
+        Parameters
+        ----------
+        path
+            A file that ends in .json, .html, .pdf, .md or .xml (JUnit).
+        framework
+            One or more frameworks, such as "eu-ai-act", to map the evidence to in a document.
+        fail_on
+            The severity from which a finding is a JUnit failure.
+
+        Examples
+        --------
+        >>> report.save("audit.html", framework="tripod-ai")  # doctest: +SKIP
+        """
+        frameworks = [framework] if isinstance(framework, str) else framework
+        save(self, path, frameworks=frameworks, fail_on=fail_on)
+
+    def __str__(self) -> str:
+        return summary(self)
+
+    def __repr__(self) -> str:
+        findings = counted(len(self.findings), "finding")
+        scores = filter(None, [self.headline.reported, self.headline.corrected])
+        score = f"{self.headline.metric} {' -> '.join(map(point, scores))}"
+        return f"<Report: {self.verdict}, {plain(score)}, {findings}>"
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:

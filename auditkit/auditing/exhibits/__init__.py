@@ -1,0 +1,73 @@
+"""The tables and curves that describe the data and the model as it was handed in."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from auditkit.auditing.exhibits import curves, study
+from auditkit.auditing.pricing import sentence
+from auditkit.errors import InputError, UndefinedMetric
+from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.report.coding import encode
+
+Maker = Callable[[Evaluation], pd.DataFrame | dict[str, Any]]
+
+# A report does not grow with the data.
+_MOST_ROWS = 1000
+
+
+def _subgroups(evaluation: Evaluation) -> pd.DataFrame:
+    from auditkit.analysis.slices import subgroup_table
+
+    return subgroup_table(evaluation)
+
+
+def _reliance(evaluation: Evaluation) -> pd.DataFrame:
+    from auditkit.analysis.reliance import reliance_table
+
+    return reliance_table(evaluation)
+
+
+_OF_EVERY_TASK: dict[str, Maker] = {
+    "design": study.design,
+    "sides": study.sides,
+    "missing": study.missing,
+    "subgroups": _subgroups,
+    "reliance": _reliance,
+}
+_OF_TASK: dict[str, dict[str, Maker]] = {
+    "binary": {
+        "roc": curves.roc,
+        "precision_recall": curves.precision_recall,
+        "scores": curves.scores,
+        "reliability": curves.reliability,
+        "thresholds": curves.thresholds,
+        "confusion": curves.confusion,
+    },
+    "multiclass": {
+        "classes": curves.classes,
+        "reliability": curves.reliability,
+        "confusion": curves.confusion,
+    },
+    "regression": {"residuals": curves.residuals, "errors": curves.errors},
+}
+
+
+def exhibits(evaluation: Evaluation) -> dict[str, Any]:
+    """Each exhibit of the task by name: a table as `rows` and their `total`, or `unavailable`."""
+    makers = _OF_EVERY_TASK | _OF_TASK.get(evaluation.labels.task, {})
+    return {name: encode(_made(make, evaluation)) for name, make in makers.items()}
+
+
+def _made(make: Maker, evaluation: Evaluation) -> dict[str, Any]:
+    try:
+        made = make(evaluation)
+    except (CannotScore, InputError, UndefinedMetric) as obstacle:
+        return {"unavailable": sentence(str(obstacle))}
+    except Exception as error:  # noqa: BLE001  A table that fails must not lose the audit.
+        return {"unavailable": sentence(f"Making it failed with {type(error).__name__}: {error}")}
+    if isinstance(made, dict):
+        return made
+    rows = made.head(_MOST_ROWS).astype(object)
+    return {"rows": rows.where(rows.notna(), None).to_dict("records"), "total": len(made)}

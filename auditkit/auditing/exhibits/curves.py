@@ -1,0 +1,112 @@
+"""Exhibits of the predictions, each test row counted once. No point stands for a single row."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import UndefinedMetric
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics import curves
+from auditkit.metrics.calibration import reliability_curve
+
+_POINTS = 150
+_THRESHOLDS = 51
+_BINS = 20
+_FEWEST_PER_BIN = 10
+_MOST_CLASSES = 12
+
+
+def roc(evaluation: Evaluation) -> pd.DataFrame:
+    return _thinned(curves.roc_curve(evaluation.out_of_fold))
+
+
+def precision_recall(evaluation: Evaluation) -> pd.DataFrame:
+    return _thinned(curves.precision_recall_curve(evaluation.out_of_fold))
+
+
+def scores(evaluation: Evaluation) -> pd.DataFrame:
+    return curves.score_histogram(evaluation.out_of_fold, bins=_BINS)
+
+
+def reliability(evaluation: Evaluation) -> pd.DataFrame:
+    return reliability_curve(evaluation.out_of_fold)
+
+
+def thresholds(evaluation: Evaluation) -> pd.DataFrame:
+    sample = evaluation.out_of_fold
+    span = (0, 1) if sample.has_unit_scores else (sample.scored.min(), sample.scored.max())
+    # Rounding makes a threshold that reads 0.3 flag a score of 0.3.
+    grid = np.array([float(f"{cut:.12g}") for cut in np.linspace(*span, _THRESHOLDS)])
+    table = curves.threshold_table(sample, thresholds=grid)
+    return table[["threshold", "precision", "recall", "specificity"]]
+
+
+def classes(evaluation: Evaluation) -> pd.DataFrame:
+    return curves.class_table(evaluation.out_of_fold).rename(index=str).reset_index()
+
+
+def confusion(evaluation: Evaluation) -> dict[str, Any]:
+    """Counts by actual class (lines) and prediction; the rarest of many classes are pooled."""
+    matrix = curves.confusion_matrix(evaluation.out_of_fold)
+    counts, names = matrix.to_numpy(), [str(label) for label in matrix.index]
+    if len(names) > _MOST_CLASSES:
+        order = np.argsort(-counts.sum(axis=1), kind="stable")
+        kept = np.arange(_MOST_CLASSES)
+        counts = np.add.reduceat(np.add.reduceat(counts[order][:, order], kept), kept, axis=1)
+        names = [*(names[at] for at in order[: kept[-1]]), f"({len(names) - kept[-1]} others)"]
+    return {"classes": names, "counts": counts}
+
+
+def residuals(evaluation: Evaluation) -> pd.DataFrame:
+    """The mean residual and its 10% and 90% points, in equal bands of the prediction."""
+    sample = _weighed(evaluation)
+    predicted, mass = sample.predicted, sample.mass
+    residual = sample.y - predicted
+    n_bands = min(len(sample) // _FEWEST_PER_BIN, _BINS)
+    return pd.DataFrame(
+        {
+            "predicted": np.average(predicted[band], weights=mass[band]),
+            "residual": np.average(residual[band], weights=mass[band]),
+            "low": _quantile(residual[band], mass[band], 0.1),
+            "high": _quantile(residual[band], mass[band], 0.9),
+            "n": round(sample.observations[band].sum()),
+        }
+        for band in _bands(predicted, n_bands)
+    )
+
+
+def errors(evaluation: Evaluation) -> pd.DataFrame:
+    """A histogram of the residuals."""
+    sample = _weighed(evaluation)
+    mass, edges = np.histogram(sample.y - sample.predicted, 2 * _BINS, weights=sample.mass)
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": mass / mass.sum()})
+
+
+def _weighed(evaluation: Evaluation) -> Sample:
+    sample = evaluation.out_of_fold.take(evaluation.out_of_fold.mass > 0)
+    if len(sample) < 2 * _FEWEST_PER_BIN:
+        raise UndefinedMetric(f"It needs at least {2 * _FEWEST_PER_BIN} test rows.")
+    return sample
+
+
+def _bands(values: Array, most: int) -> list[Array]:
+    """The positions in each band. Ties share a band, so that row order draws no pattern."""
+    cuts = np.quantile(values, np.arange(1, most) / most, method="lower")
+    codes = np.searchsorted(cuts, values)
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+
+def _quantile(values: Array, mass: Array, share: float) -> float:
+    return float(np.quantile(values, share, weights=mass, method="inverted_cdf"))
+
+
+def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
+    """Points at even steps along a curve, with both of its ends and without its thresholds."""
+    curve = curve.drop(columns="threshold")
+    if len(curve) > _POINTS:
+        length = curve.diff().abs().sum(axis=1).cumsum().to_numpy()
+        steps = np.searchsorted(length, np.linspace(0, length[-1], _POINTS - 1))
+        curve = curve.iloc[np.union1d(steps, [len(curve) - 1])]
+    return curve.round(5)

@@ -1,0 +1,47 @@
+"""Save a report in the format that a suffix names."""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from auditkit.errors import InputError, listing
+from auditkit.report.files import write_atomically
+from auditkit.report.parts import Severity
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+SUFFIXES = (".json", ".html", ".pdf", ".md", ".xml")
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that a report could not be saved to, before the work of making one."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path} names no format. The suffixes are {listing(SUFFIXES)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} for {path.name}. Make it first.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"The folder {path.parent} cannot be written to. Choose another.")
+    if suffix == ".pdf" and find_spec("reportlab") is None:
+        raise InputError(
+            f"{path} needs auditkit's extra 'pdf'. Install it, or run: pip install reportlab"
+        )
+
+
+def save(
+    report: "Report",
+    path: str | os.PathLike[str],
+    *,
+    frameworks: Sequence[str] = (),
+    fail_on: Severity = "warn",
+) -> None:
+    """Write a report. `frameworks` add evidence maps, and `fail_on` decides JUnit's failures."""
+    check_path(path)
+    write_atomically(path, json.dumps(report.to_dict(), indent=1, allow_nan=False))

@@ -1,0 +1,106 @@
+"""How every format writes a number, a metric's name and a user's text."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from auditkit.stats.results import Estimate
+
+_METRIC_NAMES = {
+    "roc_auc": "ROC AUC",
+    "f1": "F1",
+    "fbeta": "F-beta",
+    "r2": "R²",
+    "brier": "Brier score",
+    **{name: name.upper() for name in ("dcg", "ece", "mae", "mcc", "mrr", "mse", "ndcg", "npv")},
+    "rmse": "RMSE",
+}
+# Controls, overrides of the writing direction, lone surrogates, and what XML cannot hold.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_MOST_DECIMALS = 8
+
+
+def plain(text: object) -> str:
+    """One line of text, with each character that would act rather than show spelt out."""
+    line = re.sub(r"\r?\n|\t", " ", str(text))
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), line)
+
+
+def number(value: float | None, like: float | None = None) -> str:
+    """A figure to about three digits, or to as many decimals as `like` is given."""
+    if value is None or math.isnan(value):
+        return "undefined"
+    if isinstance(value, int) and like is None:
+        return f"{value:,}"
+    size = abs(value if like is None else like)
+    if size and not 10 ** (2 - _MOST_DECIMALS) <= size < 1e15:
+        return f"{value:.3g}"
+    return f"{value:z,.{_decimals(size)}f}"
+
+
+def interval(estimate: Estimate) -> str:
+    """As in "[0.760, 0.810]"."""
+    if math.isnan(estimate.low) or math.isnan(estimate.high):
+        return "[no interval]"
+    like = _scale(estimate)
+    return f"[{number(estimate.low, like)}, {number(estimate.high, like)}]"
+
+
+def point(estimate: Estimate) -> str:
+    """The value alone, to the decimals of its interval."""
+    return number(estimate.value, _scale(estimate))
+
+
+def with_interval(estimate: Estimate) -> str:
+    """As in "0.785 [0.760, 0.810]"."""
+    if math.isnan(estimate.value):
+        return "undefined"
+    return f"{point(estimate)} {interval(estimate)}"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else number(value, 0.5)
+
+
+def percent(share: float) -> str:
+    """A share that never rounds some to none, or most to all."""
+    text = f"{share:.1%}"
+    return {"0.0%": "< 0.1%", "100.0%": "> 99.9%"}.get(text, text) if 0 < share < 1 else text
+
+
+def metric_name(name: str) -> str:
+    """A metric as prose names it, with any options as they were written."""
+    base, options = re.fullmatch(r"(\w*)(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    return _METRIC_NAMES.get(base, base.replace("_", " ")) + options
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(items: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _scale(estimate: Estimate) -> float:
+    """What sets the decimals: the value, unless it is lost in the width of its interval."""
+    width = estimate.high - estimate.low
+    return width if width > abs(estimate.value) else estimate.value
+
+
+def _decimals(size: float) -> int:
+    if 0.9995 <= size < 1:
+        # A score that is nearly perfect must not read as perfect.
+        return min(math.ceil(-math.log10(1 - size)), _MOST_DECIMALS)
+    if size == 0 or 0.01 <= size < 1:
+        return 3
+    digits = 3 if size >= 1 else 1
+    return max(digits - math.floor(math.log10(size)), 0)

@@ -1,0 +1,137 @@
+"""The summary: one screen that leads with the verdict."""
+
+import io
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.text import Text
+
+from auditkit.report import words
+from auditkit.report.notation import capital, counted, plain
+from auditkit.report.parts import Finding
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+_WIDTH = 100
+# Of a screen's 40 lines, a few are left for the command and for what it prints afterwards.
+_HEIGHT = 36
+_MARGIN = 2
+_DETAIL = 8
+_NARROWEST = 40
+_COLOURS = {"fail": "red", "warn": "yellow", "inconclusive": "magenta", "pass": "green"}
+_IN_ASCII = {"→": "->", "²": "2", "×": "x", "≥": ">=", "≤": "<=", "−": "-", "–": "-", "’": "'"}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A paragraph that hangs from its label."""
+
+    text: str = ""
+    label: str = ""
+    indent: int = 0
+    style: str = ""
+    label_style: str = "dim"
+
+
+def print_summary(report: "Report", console: Console | None = None) -> None:
+    """Print the summary, in colour where the console has it."""
+    console = console or Console()
+    width = max(min(console.width, _WIDTH), _NARROWEST)
+    for line in _lines(_fitted(report), width, console.encoding):
+        console.print(line, soft_wrap=True)
+
+
+def summary(report: "Report") -> str:
+    """The summary as plain text, in characters that standard output can show."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return "\n".join(line.plain for line in _lines(_fitted(report), _WIDTH, encoding))
+
+
+def _fitted(report: "Report") -> list[_Entry]:
+    """The fullest summary that fits: the last findings lose their details, and then their line."""
+    total = len(report.findings)
+    most = min(total, _HEIGHT)
+    grave = min(most, sum(finding.counts for finding in report.findings))
+    attempts = [(detailed, most) for detailed in range(most, grave, -1)]
+    attempts += [(grave, listed) for listed in range(most, grave, -1)]
+    attempts += [(detailed, grave) for detailed in range(grave, 0, -1)]
+    attempts += [(0, listed) for listed in range(grave, -1, -1)]
+    for detailed, listed in attempts:
+        entries = list(_entries(report, detailed, listed))
+        if len(list(_lines(entries, _WIDTH, "utf-8"))) <= _HEIGHT:
+            break
+    return entries
+
+
+def _entries(report: "Report", detailed: int, listed: int) -> Iterator[_Entry]:
+    colour = f"bold {_COLOURS[report.verdict]}"
+    yield _Entry(words.verdict_line(report), report.verdict.upper(), 0, "bold", colour)
+    yield _Entry(capital(words.score_line(report.headline)), style="bold")
+    if caveats := words.caveats(report):
+        yield _Entry(" ".join(caveats))
+    findings = sorted(report.findings, key=lambda finding: not finding.counts)
+    for at, finding in enumerate(findings[:listed]):
+        if at <= detailed:
+            yield _Entry()
+        standing = words.standing(finding)
+        colour = f"bold {_COLOURS.get(standing, 'cyan')}"
+        label = standing.upper().ljust(_DETAIL - _MARGIN)
+        yield _Entry(f"{finding.check}: {finding.title}", label, label_style=colour)
+        if at < detailed:
+            yield from _details(finding, report)
+    yield _Entry()
+    for check in report.checks:
+        if check.status == "errored":
+            yield _Entry(f"{check.name}: {check.reason}", "ERROR ", label_style="bold red")
+    yield _Entry(" ".join([words.tally(report), *_omissions(findings, detailed, listed)]))
+    if report.notes:
+        yield _Entry(" ".join(report.notes), style="dim")
+
+
+def _details(finding: Finding, report: "Report") -> Iterator[_Entry]:
+    price = words.price_sentence(finding, report.headline.metric)
+    if finding.price and finding.price.model != report.headline.model:
+        price = f"{price} Those figures are the reference model's."
+    is_open = finding.question and not finding.waiver
+    details = {
+        "price": price,
+        "fix": finding.advice,
+        "ask": finding.question if is_open else None,
+        "set": finding.answer if is_open else None,
+        "why": words.waiver_sentence(finding.waiver) if finding.waiver else None,
+    }
+    for label, text in details.items():
+        if text:
+            yield _Entry(text, label.ljust(5), _DETAIL, "cyan" if label == "set" else "")
+
+
+def _omissions(findings: list[Finding], detailed: int, listed: int) -> Iterator[str]:
+    if unlisted := findings[listed:]:
+        waived = sum(finding.waiver is not None for finding in unlisted)
+        among = f" ({waived} waived)" if waived else ""
+        yield f"The full report has {counted(len(unlisted), 'more finding')}{among}."
+    elif detailed < listed:
+        yield "The full report has the details of every finding."
+
+
+def _lines(entries: list[_Entry], width: int, encoding: str) -> Iterator[Text]:
+    console = Console(file=io.StringIO())
+    for entry in entries:
+        label = " " * entry.indent + entry.label + " " * (_MARGIN if entry.label else 0)
+        text = Text(_showable(entry.text, encoding))
+        for at, line in enumerate(text.wrap(console, width - len(label), overflow="fold")):
+            start = " " * len(label) if at else label
+            yield Text.assemble((start, entry.label_style), (line.plain.rstrip(), entry.style))
+
+
+def _showable(text: str, encoding: str) -> str:
+    return "".join(
+        character
+        if character.encode(encoding, "ignore")
+        else _IN_ASCII.get(character) or ascii(character)[1:-1]
+        for character in plain(text)
+    )

@@ -1,0 +1,138 @@
+"""The sentences that every format shares."""
+
+import math
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from auditkit.report.notation import counted, joined, metric_name, point, with_interval
+from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+METHODS: dict[Method, str] = {
+    "refit": "by refitting",
+    "rescoring": "by rescoring",
+    "masking": "by masking",
+    "reference-model": "on the reference model",
+}
+_CONCLUDED = ("passed", "flagged")
+
+
+def verdict_line(report: "Report") -> str:
+    """The verdict in plain words, and the families of checks that it does not cover."""
+    return " ".join(filter(None, [verdict_sentence(report), coverage(report)]))
+
+
+def verdict_sentence(report: "Report") -> str:
+    severities = Counter(finding.severity for finding in report.findings if finding.counts)
+    failures, warnings = severities["fail"], severities["warn"]
+    if report.verdict == "fail":
+        also = f", and {counted(warnings, 'more finding')} to review" if warnings else ""
+        return f"Do not rely on this score: the audit has {counted(failures, 'failure')}{also}."
+    if report.verdict == "warn":
+        return f"Do not rely on this score until {counted(warnings, 'finding')} " + (
+            "has been reviewed." if warnings == 1 else "have been reviewed."
+        )
+    concluded = sum(check.status in _CONCLUDED for check in report.checks)
+    if report.verdict == "inconclusive":
+        crashed = [check.name for check in report.checks if check.status == "errored"]
+        cause = f"{'a required' if concluded else 'no'} check reached " + (
+            "no conclusion" if concluded else "a conclusion"
+        )
+        return "The audit cannot vouch for this score: " + (
+            f"{joined(crashed)} crashed." if crashed else f"{cause}."
+        )
+    waived = sum(finding.waiver is not None for finding in report.findings)
+    apart = f", apart from {counted(waived, 'waived finding')}" if waived else ""
+    return f"No flaw was found by the {counted(concluded, 'check')} that concluded{apart}."
+
+
+def coverage(report: "Report") -> str:
+    """The families in which no check ran, and those in which none concluded."""
+    statuses: dict[str, set[str]] = {}
+    for check in report.checks:
+        statuses.setdefault(check.family, set()).add(check.status)
+    silent = {family: seen for family, seen in statuses.items() if seen.isdisjoint(_CONCLUDED)}
+    gaps = {
+        "Not checked": [family for family, seen in silent.items() if seen == {"skipped"}],
+        "Not settled": [family for family, seen in silent.items() if seen != {"skipped"}],
+    }
+    return " ".join(f"{gap}: {', '.join(names)}." for gap, names in gaps.items() if names)
+
+
+def tally(report: "Report") -> str:
+    """As in "26 checks: 3 flagged, 12 passed, 11 skipped"."""
+    counts: Counter[str] = Counter(check.status for check in report.checks)
+    order = ("flagged", "passed", "inconclusive", "errored", "skipped")
+    ends = ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
+    return f"{counted(len(report.checks), 'check')}{': ' if ends else ''}{ends}."
+
+
+def score_line(headline: Headline) -> str:
+    """As in "ROC AUC: reported 0.970 [0.960, 0.980] → corrected 0.780 [0.740, 0.820]"."""
+    line = f"{metric_name(headline.metric)}: reported {with_interval(headline.reported)}"
+    if headline.corrected is None:
+        return line
+    return f"{line} → corrected {with_interval(headline.corrected)}"
+
+
+def caveats(report: "Report") -> list[str]:
+    """What must be known to read the reported and the corrected score rightly."""
+    headline, said = report.headline, []
+    correction = headline.correction
+    if math.isnan(headline.reported.value) and headline.reported.note:
+        said.append(headline.reported.note)
+    if headline.model == "reference":
+        said.append("No model was given, so these figures are the built-in reference model's.")
+    elif correction.model == "reference":
+        said.append("The corrected score is the built-in reference model's, standing in for yours.")
+    if report.exhibits.get("design", {}).get("split_is_assumed"):
+        said.append("No split was given, so the audit assumed one.")
+    left = joined(dict.fromkeys(flaw.check for flaw in correction.unrepaired))
+    if correction.status == "partial":
+        said.append(f"The corrected score may still flatter: it does not repair {left}.")
+    elif correction.status == "unpriced":
+        said.append(f"There is no corrected score: the audit could not repair {left}.")
+    repaired = {step.check for step in correction.steps}
+    if any(finding.check in repaired for finding in open_questions(report)):
+        said.append("The correction assumes that each flaw in question is real.")
+    if correction.scope == "within-strata":
+        said.append("The corrected score compares rows only within the same site or group.")
+    return said
+
+
+def open_questions(report: "Report") -> list[Finding]:
+    """The findings that wait for a person's answer."""
+    return [finding for finding in report.findings if finding.question and not finding.waiver]
+
+
+def standing(finding: Finding) -> str:
+    """The one word that labels a finding."""
+    return "waived" if finding.waiver else finding.severity
+
+
+def price_sentence(finding: Finding, metric: str) -> str | None:
+    """What a finding costs the score, or why that is not known."""
+    price = finding.price
+    if price is None:
+        return f"Not known. {finding.unpriced}" if finding.unpriced else None
+    name, inflation = metric_name(metric), price.inflation
+    change = f"{point(price.with_)} → {point(price.without)} {price.repair}"
+    if inflation.value <= 0 or inflation.low <= 0:
+        gain = with_interval(inflation)
+        return f"It is not shown to flatter {name} (gain {gain}): {change}."
+    subject = "If this is a flaw, it" if finding.question else "It"
+    return f"{subject} flatters {name} by {with_interval(inflation)}: {change}."
+
+
+def price_basis(price: Price) -> str:
+    """How a price was measured, and after which other repairs."""
+    is_reference = price.model == "reference" and price.method != "reference-model"
+    how = f"Measured {METHODS[price.method]}{' the reference model' if is_reference else ''}."
+    return f"{how} Both figures are {joined(price.after)}." if price.after else how
+
+
+def waiver_sentence(waiver: Waiver) -> str:
+    until = f"Until {waiver.expires}" if waiver.expires else "With no expiry"
+    return f"{until}: {waiver.reason}"
