@@ -1,0 +1,1 @@
+"""Screens for columns that give the target away."""

@@ -1,0 +1,68 @@
+"""What English column names suggest. A name only ever supports a statistic."""
+
+import re
+
+_ELAPSED = "time duration elapsed days weeks months hours minutes seconds futime"
+_AFTERMATH = (
+    "outcome result status final eventual actual realised realized after post followup follow "
+    "survival survived death died dead deceased mortality autopsy discharge discharged los stay "
+    "readmission readmitted relapse complication cancelled canceled cancellation churned refund "
+    "refunded chargeback recovered recovery settlement settled collection writeoff payout billed "
+    "charge closed resolved resolution termination terminated exit end ended reason verdict"
+)
+_BEFOREHAND = (
+    "previous prev prior past before pre baseline initial history historical lag lagged planned "
+    "scheduled expected estimated predicted forecast requested since age birth marital"
+)
+_IDENTIFIER = "id uid uuid guid key index idx row unnamed serial mrn file filename path accession"
+_NUMBER = "no nr nbr num number code"
+_ENTITY = (
+    "patient subject participant person individual user customer client member account household "
+    "student employee speaker author donor animal device machine"
+)
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The lower-case words of a name in snake case, camel case or plain text."""
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name))
+
+
+def suggests_elapsed_time(name: str) -> bool:
+    return _mentions(name, _ELAPSED) and not suggests_beforehand(name)
+
+
+def suggests_aftermath(name: str) -> bool:
+    return _mentions(name, _AFTERMATH) and not suggests_beforehand(name)
+
+
+def suggests_beforehand(name: str) -> bool:
+    return _mentions(name, _BEFOREHAND)
+
+
+def suggests_identifier(name: str) -> bool:
+    """As `id`, `order_id` and `Unnamed: 0` do, and `body_mass_index` and `file_size` do not."""
+    parts = [word for word in words(name) if not word.isdigit()]
+    if not parts:
+        return False
+    is_numbered = len(parts) > 1 and parts[-1] in _NUMBER.split()
+    is_marked = parts[-1] in _IDENTIFIER.split() and (parts[-1] != "index" or len(parts) == 1)
+    return is_numbered or is_marked or parts[0] == "id" or suggests_entity(name)
+
+
+def suggests_entity(name: str) -> bool:
+    """As `patient`, `userId` and `customer_no` do, and `patient_age` does not."""
+    pattern = f"({'|'.join(_ENTITY.split())})({'|'.join(f'{_IDENTIFIER} {_NUMBER}'.split())})?"
+    return re.fullmatch(pattern, "".join(words(name))) is not None
+
+
+def extends(name: str, stem: str) -> bool:
+    """Whether a name is another with words added, as `claim_date` is to `claim`."""
+    is_telling = len("".join(words(stem))) > 3
+    is_within = f" {' '.join(words(stem))} " in f" {' '.join(words(name))} "
+    return is_telling and is_within and not suggests_beforehand(name)
+
+
+def _mentions(name: str, vocabulary: str) -> bool:
+    known = vocabulary.split()
+    forms = ((word, word.removesuffix("s"), word.replace("ies", "y")) for word in words(name))
+    return any(form in known for spellings in forms for form in spellings)

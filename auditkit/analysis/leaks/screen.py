@@ -1,0 +1,249 @@
+"""A sample of an evaluation's rows, binned once, on which columns are tried against the target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm, rankdata
+
+from auditkit.data.columns import codes, is_numeric, numbers
+from auditkit.data.sample import Array, positions_by_code
+from auditkit.evaluation.boosting import Boosting
+from auditkit.evaluation.evaluation import Evaluation
+
+MOST_ROWS = 5000
+FEWEST_ROWS = 10
+_CHANCE = 0.001
+_FOLDS = 3
+_MOST_BINS = 64
+_ROWS_PER_BIN = 25
+_MOST_CLASSES = 6
+_MOST_MODEL_INPUTS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of the sample. `values` are numbers, or codes of levels; NaN is missing."""
+
+    name: str
+    values: Array
+    is_ordered: bool
+
+    @cached_property
+    def bins(self) -> Array:
+        """Quantile bins, or the levels that repeat. Bin 0 holds the missing values."""
+        known = ~np.isnan(self.values)
+        _, level, sizes = np.unique(self.values[known], return_inverse=True, return_counts=True)
+        most = int(np.clip(len(self.values) // _ROWS_PER_BIN, 8, _MOST_BINS))
+        if not self.is_ordered:
+            bin_of = np.where(sizes > 1, np.arange(len(sizes)), -1)
+        elif len(sizes) > most:
+            bin_of = (np.cumsum(sizes) - sizes / 2) * most // known.sum()
+        else:
+            bin_of = np.arange(len(sizes))
+        bins = np.zeros(len(known), dtype=np.int64)
+        bins[known] = 1 + np.unique(bin_of, return_inverse=True)[1][level]
+        return bins
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Columns and labels of the sampled rows.
+
+    Attributes
+    ----------
+    y
+        Classes counted from 0, or the values of a regression target.
+    clusters
+        Codes of the rows that are not independent. Each cluster is in one fold.
+    """
+
+    columns: dict[str, Column]
+    y: Array
+    is_regression: bool
+    clusters: Array
+    folds: Array
+    _fits: dict[frozenset[str], Array] = field(default_factory=dict)
+
+    @cached_property
+    def outcomes(self) -> Array:
+        """What is predicted, a column each: the target's rank, or membership of a class."""
+        if self.is_regression:
+            return np.asarray(rankdata(self.y)[:, None] / len(self.y))
+        members = np.eye(self.classes.max() + 1)[self.classes]
+        return members[:, 1:] if members.shape[1] == 2 else members
+
+    @cached_property
+    def predicted_alone(self) -> dict[str, Array]:
+        return {name: self.predict_from(column) for name, column in self.columns.items()}
+
+    @cached_property
+    def alone(self) -> dict[str, float]:
+        """Each column's strength by itself, strongest first."""
+        found = {name: self.strength(alone) for name, alone in self.predicted_alone.items()}
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+    def strength(self, predicted: Array) -> float:
+        """AUC, averaged over classes; for regression, (1 + rank correlation) / 2."""
+        ranks = rankdata(predicted, axis=0) / len(predicted)
+        return 0.5 + float((ranks * self._deviations / self._scale).mean())
+
+    def standard_error(self, predicted: Array, baseline: Array | None = None) -> float:
+        """Of a strength, or of its gain over a baseline: DeLong's, summed within clusters."""
+        influence = self._influence(predicted)
+        if baseline is not None:
+            influence = influence - self._influence(baseline)
+        sums = np.bincount(self.clusters, self.given_target(influence))
+        return float(np.sqrt(sums @ sums)) / len(influence)
+
+    def given_target(self, values: Array) -> Array:
+        """What is left of a value per row, once the target has explained what it can."""
+        known = np.column_stack([np.ones(len(values)), self.outcomes])
+        if self.is_regression:
+            known = np.vander(self.outcomes[:, 0], 4)
+        return np.asarray(values - known @ np.linalg.lstsq(known, values)[0])
+
+    @cached_property
+    def chance_error(self) -> float:
+        """The standard error of the strength of noise that is shared within each cluster."""
+        scaled = (self._deviations / self._scale).T
+        variances = [(np.bincount(self.clusters, outcome) ** 2).sum() / 12 for outcome in scaled]
+        return float(np.sqrt(np.mean(variances))) / len(self.y)
+
+    @cached_property
+    def beyond_chance(self) -> float:
+        """The strength that the best of this many columns of noise would hardly ever reach."""
+        return 0.5 + float(norm.isf(_CHANCE / max(len(self.columns), 1))) * self.chance_error
+
+    def independent(self, rows: Array) -> int:
+        """How many of these rows are neither copies of another nor in its cluster."""
+        return min(np.unique(groups[rows]).size for groups in (self.clusters, self._fingerprints))
+
+    def chances(self, predicted: Array) -> Array:
+        """What `predict` gave, with a column for every class."""
+        return np.column_stack([1 - predicted, predicted]) if predicted.shape[1] == 1 else predicted
+
+    def predict_from(self, column: Column) -> Array:
+        """Out-of-fold outcomes from the means of one column's bins, or from its order."""
+        bins, size = column.bins, column.bins.max() + 1
+        cells = self.folds * size + bins
+        deviations = np.column_stack([np.ones(len(bins)), self._deviations])
+        sums = np.stack([np.bincount(cells, d, _FOLDS * size) for d in deviations.T], axis=-1)
+        sums = sums.reshape(_FOLDS, size, -1)
+        others = (sums.sum(axis=0) - sums)[self.folds, bins]
+        binned: Array = others[:, 1:] / (others[:, :1] + 1)
+        if not column.is_ordered or not bins.all():
+            return binned
+        ranks = rankdata(column.values)[:, None] / len(bins) - 0.5
+        ordered = ranks * np.sign(ranks.T @ self._deviations)
+        return max(binned, ordered, key=self.strength)
+
+    def predict(self, names: Iterable[str]) -> Array:
+        """Out-of-fold outcomes from a small boosted model of the strongest of these columns."""
+        wanted = set(names)
+        inputs = [name for name in self.alone if name in wanted][:_MOST_MODEL_INPUTS]
+        if (key := frozenset(inputs)) not in self._fits:
+            self._fits[key] = self._boosted(inputs)
+        return self._fits[key]
+
+    def _boosted(self, names: Sequence[str]) -> Array:
+        predicted = np.tile(self.outcomes.mean(axis=0), (len(self.y), 1))
+        for fold in np.unique(self.folds) if names else ():
+            held = self.folds == fold
+            inputs = pd.DataFrame({name: self._encoded(name, ~held) for name in names})
+            model = Boosting(is_regressor=self.is_regression, quick=True)
+            if self.is_regression:
+                model.fit(inputs[~held], self.outcomes[~held, 0])
+                predicted[held, 0] = model.predict(inputs[held])
+            elif np.unique(self.classes[~held]).size > 1:
+                model.fit(inputs[~held], self.classes[~held])
+                chances = np.zeros((held.sum(), self.classes.max() + 1))
+                chances[:, model.classes_] = model.predict_proba(inputs[held])
+                predicted[held] = chances[:, -predicted.shape[1] :]
+        return predicted
+
+    def _encoded(self, name: str, train: Array) -> Array:
+        """Bins as numbers: levels go in order of their mean outcome, which trees split fast."""
+        bins, size = self.columns[name].bins, self.columns[name].bins.max() + 1
+        if self.columns[name].is_ordered:
+            return np.where(bins == 0, np.nan, bins)
+        sums = np.bincount(bins[train], self._deviations[train, 0], size)
+        means: Array = sums / (np.bincount(bins[train], minlength=size) + _ROWS_PER_BIN)
+        return means[bins]
+
+    def _influence(self, predicted: Array) -> Array:
+        """How much each row moves the strength: by its own rank, and by the ranks it displaces."""
+        parts = []
+        for scores, deviations in zip(predicted.T, self._deviations.T, strict=True):
+            ties = np.unique(scores, return_inverse=True)[1]
+            sums = np.bincount(ties, deviations)
+            below = (np.cumsum(sums) - sums / 2)[ties]
+            parts.append((rankdata(scores) * deviations - below) / len(scores))
+        return np.asarray((np.column_stack(parts) / self._scale).mean(axis=1))
+
+    @cached_property
+    def _fingerprints(self) -> Array:
+        values = pd.DataFrame({name: column.values for name, column in self.columns.items()})
+        return np.asarray(pd.util.hash_pandas_object(values, index=False))
+
+    @cached_property
+    def _scale(self) -> Array:
+        """Twice the covariance of each outcome with its own rank: the best that can be had."""
+        ranks = rankdata(self.outcomes, axis=0) / len(self.y)
+        return np.asarray(np.maximum(2 * (ranks * self._deviations).mean(axis=0), 1e-12))
+
+    @cached_property
+    def _deviations(self) -> Array:
+        deviations: Array = self.outcomes - self.outcomes.mean(axis=0)
+        return deviations
+
+    @cached_property
+    def classes(self) -> Array:
+        """The classes, with the rarest pooled: each one costs a model of its own."""
+        sizes = np.bincount(self.y)
+        if len(sizes) <= 2:
+            return self.y
+        places = np.argsort(np.argsort(-sizes, kind="stable"))
+        return np.asarray(np.minimum(places, _MOST_CLASSES - 1)[self.y])
+
+
+def screen_of(evaluation: Evaluation, names: Iterable[str]) -> Screen:
+    """A screen of these columns, on at most `MOST_ROWS` of the rows in use."""
+    rng = evaluation.rng("leak screen")
+    rows = _sampled(evaluation, rng)
+    is_regression = not evaluation.labels.classes
+    y = evaluation.y[rows]
+    if not is_regression:
+        y = np.unique(y, return_inverse=True)[1]
+    groups = np.arange(len(rows)) if evaluation.clusters is None else evaluation.clusters[rows]
+    _, first, clusters = np.unique(groups, return_index=True, return_inverse=True)
+    # Dealing clusters in order of their label gives every fold its share of each class.
+    folds = np.argsort(np.lexsort((rng.random(len(first)), y[first]))) % _FOLDS
+    columns = {name: column_of(name, evaluation.table[name].take(rows)) for name in names}
+    return Screen(columns, y, is_regression, clusters, folds[clusters])
+
+
+def column_of(name: str, cells: pd.Series) -> Column:
+    if is_numeric(cells):
+        return Column(name, numbers(cells), is_ordered=True)
+    coded = codes(cells)
+    return Column(name, np.where(coded < 0, np.nan, coded), is_ordered=False)
+
+
+def _sampled(evaluation: Evaluation, rng: np.random.Generator) -> Array:
+    """Rows in table order, a row as often as it counts. Rare classes keep more of theirs."""
+    rows, roles = evaluation.used_rows, evaluation.roles
+    counts = np.ones(len(rows), dtype=np.int64)
+    if roles.counts:
+        counts = numbers(evaluation.table[roles.counts])[rows].astype(np.int64)
+    classes = evaluation.y[rows] if evaluation.labels.classes else np.zeros(len(rows))
+    groups = positions_by_code(classes)
+    kept = []
+    for group in groups:
+        ends = np.cumsum(counts[group])
+        quota = max(MOST_ROWS * ends[-1] // counts.sum(), MOST_ROWS // (5 * len(groups)), 1)
+        drawn = rng.choice(ends[-1], min(quota, ends[-1]), replace=False)
+        kept.append(rows[group][np.searchsorted(ends, drawn, side="right")])
+    return np.sort(np.concatenate(kept))
