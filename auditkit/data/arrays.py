@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import Labels, complete, infer_labels
-from auditkit.data.sample import Array, Sample, Task, Uses
+from auditkit.data.class_outputs import OutputReader
+from auditkit.data.labels import complete, infer_labels
+from auditkit.data.sample import Sample, Task, Uses
 from auditkit.data.vectors import amounts, check_aligned, column, finite_numbers, group_codes
-from auditkit.errors import InputError, listing
+from auditkit.errors import InputError
 
 
 def sample_from(
@@ -57,27 +58,14 @@ def sample_from(
     if "ranking" in tasks and (query is not None or len(tasks) == 1):
         return _ranking(y, scores, about)
     target = complete(column(y, "labels"), "labels")
-    is_class = pos_label is not None or classes is not None or _width(scores) > 1
-    if "regression" in tasks and (len(tasks) == 1 or (not is_class and _is_quantity(target))):
+    unnamed = pos_label is None and classes is None and _width(scores) == 1
+    if "regression" in tasks and (len(tasks) == 1 or (unnamed and _are_values(target, scores))):
         predicted = finite_numbers(scores, "predictions")
-        return Sample(
-            "regression", finite_numbers(target, "labels"), predictions=predicted, **about
-        )
-    if _width(scores) > 1:
-        labels, output = _class_scores(target, scores, pos_label, classes, symmetric)
-    else:
-        output = column(scores, "predictions" if uses == "predictions" else "scores")
-        named = _predicted_classes(target, output, pos_label, classes)
-        if named and threshold is None and uses in ("predictions", None):
-            labels = _classes(target, named, pos_label, symmetric or uses is None)
-            encoded = labels.encode(output, "predictions")
-            return Sample(
-                labels.task, labels.encode(target), None, encoded, labels.classes, **about
-            )
-        labels, output = _classes(target, classes, pos_label), finite_numbers(output, "scores")
-    predictions = _decided(labels, output, threshold, usual_threshold)
-    kept = None if uses is None and threshold is not None else output
-    return Sample(labels.task, labels.encode(target), kept, predictions, labels.classes, **about)
+        return Sample("regression", finite_numbers(target, "labels"), None, predicted, **about)
+    reader = OutputReader(target, uses, symmetric, pos_label, classes, threshold, usual_threshold)
+    read = reader.table if _width(scores) > 1 else reader.column
+    labels, scored, predictions = read(scores)
+    return Sample(labels.task, labels.encode(target), scored, predictions, labels.classes, **about)
 
 
 def _width(values: Any) -> int:
@@ -87,8 +75,13 @@ def _width(values: Any) -> int:
     return int(shape[1]) if len(shape) == 2 else 1
 
 
-def _is_quantity(target: pd.Series) -> bool:
-    return infer_labels(target, may_choose_positive=True).task == "regression"
+def _are_values(target: pd.Series, output: Any) -> bool:
+    """Whether labels and output are quantities, for a metric that could take classes too."""
+    if infer_labels(target, may_choose_positive=True).task == "regression":
+        return True
+    output = column(output, "predictions")
+    are_numbers = target.dtype.kind in "iuf" and output.dtype.kind == "f"
+    return are_numbers and target.nunique() > 2 and bool((output != output.round()).any())
 
 
 def _ranking(relevance: Any, scores: Any, about: dict[str, Any]) -> Sample:
@@ -101,84 +94,3 @@ def _ranking(relevance: Any, scores: Any, about: dict[str, Any]) -> Sample:
     unretrieved = (given == -np.inf).to_numpy(bool, na_value=False)
     values = finite_numbers(given.mask(unretrieved, 0) if unretrieved.any() else given, "scores")
     return Sample("ranking", y, np.where(unretrieved, -np.inf, values), **about)
-
-
-def _classes(
-    target: pd.Series, named: Sequence[object] | None, pos_label: object, either_way: bool = False
-) -> Labels:
-    distinct = target.unique().tolist() if named is None else list(named)
-    if len(distinct) > 2 and any(isinstance(label, float) and label % 1 > 0 for label in distinct):
-        raise InputError(
-            "The labels are quantities, but this metric needs classes. "
-            "Use a regression metric such as 'mae', or turn the labels into classes."
-        )
-    task: Task | None = "multiclass" if len(distinct) > 2 else None
-    return infer_labels(distinct, task=task, pos_label=pos_label, may_choose_positive=either_way)
-
-
-def _predicted_classes(
-    target: pd.Series, output: pd.Series, pos_label: object, classes: Sequence[object] | None
-) -> list[object] | None:
-    """All the classes, if the output is predicted labels rather than scores."""
-    known = target.unique().tolist() if classes is None else list(classes)
-    numeric = pd.api.types.is_numeric_dtype(output)
-    if numeric and output.dtype.kind == "f" and ((output % 1 != 0) & ~output.isin(known)).any():
-        return None
-    position = Labels("multiclass", tuple(known)).position
-    new = [label for label in output.dropna().unique().tolist() if position(label) is None]
-    if classes is not None:
-        return None if numeric and new else known
-    if numeric and new and len(known) <= 2:
-        # Beside two classes, several other whole numbers are grades or logits, not more classes.
-        binary = pos_label is not None or min(new) < 0
-        too_many = len(known) + len(new) > (2 if binary else 3)
-        if too_many or not pd.api.types.is_numeric_dtype(target):
-            return None
-    return known + new
-
-
-def _class_scores(
-    target: pd.Series,
-    scores: Any,
-    pos_label: object,
-    classes: Sequence[object] | None,
-    symmetric: bool,
-) -> tuple[Labels, Array]:
-    table = np.asarray(scores, dtype=None if hasattr(scores, "shape") else object)
-    if table.ndim != 2:
-        raise InputError("The rows of scores differ in length. Pass one score per class in each.")
-    if classes is None and hasattr(scores, "columns"):
-        classes = list(scores.columns)
-    if classes is None:
-        classes = list(range(table.shape[1]))
-        if not target.isin(classes).all():
-            raise InputError(
-                f"The scores have {len(classes)} unnamed columns, and the labels are "
-                f"{listing(target.unique().tolist())}. Pass classes= in the order of the columns "
-                "(a model's classes_), or scores as {class: column}."
-            )
-    classes = pd.Series(list(classes)).tolist()
-    if len(set(classes)) != table.shape[1] or len(classes) != table.shape[1]:
-        raise InputError(
-            f"The scores have {table.shape[1]} columns, but the classes are {listing(classes)}. "
-            "Name each column once."
-        )
-    labels = infer_labels(target, pos_label=pos_label, model_classes=classes)
-    if labels.note and not symmetric:
-        labels = _classes(target, classes, pos_label)  # Column order does not make a positive.
-    columns = [finite_numbers(table[:, classes.index(label)], "scores") for label in labels.classes]
-    return labels, columns[1] if labels.task == "binary" else np.column_stack(columns)
-
-
-def _decided(labels: Labels, scores: Array, threshold: float | None, usual: float) -> Array | None:
-    if labels.task == "multiclass":
-        if scores.ndim == 1 or threshold is not None:
-            raise InputError(
-                f"There are {len(labels.classes)} classes, so one score or threshold cannot "
-                "decide a row. Pass a column of scores per class, or reduce the labels to two."
-            )
-        highest: Array = scores.argmax(axis=1)
-        return highest
-    if threshold is None and scores.min() >= 0 and scores.max() <= 1:
-        threshold = usual
-    return None if threshold is None else (scores >= threshold).astype(np.int64)

@@ -11,6 +11,9 @@ from auditkit.data.labels import Labels, complete
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 
+# Probabilities printed to three decimals, over a few dozen classes, can miss 1 by this much.
+_SUM_TOLERANCE = 0.02
+
 
 def check_aligned(arrays: Mapping[str, Any]) -> None:
     """Refuse arrays that are empty, differ in length, or carry different pandas indexes."""
@@ -79,6 +82,13 @@ def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
     if whole and (array % 1).any():
         raise InputError(f"Some {what} are not whole numbers. Pass fractions as sample_weight.")
     return array
+
+
+def faulty_sum(probabilities: Array) -> str | None:
+    """Name the first row whose class probabilities do not sum to 1."""
+    sums = probabilities.sum(axis=1)
+    faulty = np.flatnonzero(abs(sums - 1) > _SUM_TOLERANCE)
+    return f"row {faulty[0]} sums to {sums[faulty[0]]:.4g}, not 1" if faulty.size else None
 
 
 def group_codes(values: Any, what: str) -> Array | None:

@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
+from auditkit.metrics.metric import CLASSIFICATION, Metric, require_output
 from auditkit.metrics.probabilities import forecasts, probability_bins
-from auditkit.metrics.registry import CLASSIFICATION, Metric, require_output
 from auditkit.metrics.statistic import Formula, Statistic
 
 _NEWTON_STEPS = 100

@@ -84,5 +84,7 @@ def _of_positive_class(sample: Sample, rate: Rate, lacking: str, shape: Shape) -
 
 
 def _terms(rate: Rate, hits: Array, actual: Array, predicted: Array) -> tuple[Array, Array]:
-    others = actual.sum(axis=-1, keepdims=True) - actual
-    return rate(hits, predicted - hits, actual - hits, others - (predicted - hits))
+    total = actual.sum(axis=-1, keepdims=True)
+    tn = total - actual - (predicted - hits)
+    rounding = tn.real * (abs(tn.real) < 1e-14 * total.real)
+    return rate(hits, predicted - hits, actual - hits, tn - rounding)

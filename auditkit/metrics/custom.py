@@ -2,20 +2,23 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from inspect import Parameter, signature
-from typing import Any, Literal
+from functools import partial
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
 from auditkit.data.labels import Labels
 from auditkit.data.sample import Array, Sample, Uses, positions_by_code
 from auditkit.errors import UndefinedMetric
-from auditkit.metrics.statistic import Formula
+from auditkit.metrics.queries import Ranking
+from auditkit.metrics.statistic import Formula, Statistic
 
-_LOSS = re.compile(r"(?!neg_|d2_)(.*_)?(loss|error|deviance|cost|r?mse|ma[ep]e?|brier)(_|$)")
+_LOSS = re.compile(r"(?!neg_|d2_)(.*_)?(loss|error|deviance|cost|r?mse|map?e|brier)(_|$)")
+_NAMES_FOR_PREDICTIONS = {"y_pred", "y_hat", "y2", "pred", "preds", "predicted", "predictions"}
 _FAILURES = (ArithmeticError, IndexError, ValueError)
 
 
@@ -25,92 +28,91 @@ class UserMetric:
     Attributes
     ----------
     uses
-        What the function is known to read. If None it gets the scores, or else the predictions.
+        What the function is known to read. If None it gets whichever output the sample has, and
+        of two the one that its parameter is named after.
     """
 
-    def __init__(self, function: Callable[..., Any], uses: Uses | None) -> None:
+    def __init__(self, function: Callable[..., Any], uses: Uses | None = None) -> None:
         self.function = function
-        inner = getattr(function, "func", function)
-        parameters = _parameters(function)
-        self.is_scorer = next(iter(parameters), "") in ("estimator", "model", "clf")
-        scored = re.match(r"make_scorer\(<?(\w+)", repr(function))
-        self.is_negated = "greater_is_better=False" in repr(function)
+        inner, described = getattr(function, "func", function), repr(function)
+        self._parameters = _parameters(function)
+        self._is_scorer = self._parameters[:1] in (["estimator"], ["model"], ["clf"])
+        self._names_positive = "pos_label=" in described
+        self.is_negated = "greater_is_better=False" in described
         self.name: str = getattr(inner, "__name__", type(inner).__name__).strip("<>")
-        if scored:
+        if scored := re.match(r"make_scorer\(<?(\w+)", described):
             self.name = "neg_" * self.is_negated + scored[1]
-        is_loss = not self.is_scorer and _LOSS.match(self.name)
-        self.direction: Literal["higher", "lower"] = "lower" if is_loss else "higher"
-        self.takes_weights = "sample_weight" in parameters
+        self.is_lower_better = not self._is_scorer and bool(_LOSS.match(self.name))
+        self.prefers_predictions = bool(_NAMES_FOR_PREDICTIONS.intersection(self._parameters))
         self.uses = uses
-        if uses is None and self.is_scorer:
+        if uses is None and self._is_scorer:
             self.uses = _asked_for(function)
         elif uses is None and getattr(inner, "__module__", "").startswith("sklearn."):
-            reads_labels = "log_loss" not in self.name
-            self.uses = "predictions" if reads_labels and {"y_pred", "y2"} & {*parameters} else None
+            # scikit-learn also says y_pred for probabilities, and for predicted values.
+            of_numbers = "log_loss" in self.name or "multioutput" in self._parameters
+            self.prefers_predictions &= not of_numbers
+            self.uses = "predictions" if self.prefers_predictions else None
 
-    def reading(self, uses: Uses) -> "UserMetric":
-        """The same function, given this kind of output."""
-        return UserMetric(self.function, uses)
-
-    def __call__(self, sample: Sample) -> "Called":
-        output = sample.predictions if self.uses == "predictions" else sample.scores
-        output = sample.predictions if output is None and self.uses is None else output
-        if output is None:
-            raise UndefinedMetric(f"{self.name} needs {self.uses}, but there are none.")
-        if sample.weights is not None and not self.takes_weights:
-            raise UndefinedMetric(f"The rows have weights, but {self.name} has no sample_weight.")
-        called = Called(
-            mass=sample.mass, shape="symmetric", metric=self, sample=sample, output=output
-        )
+    def __call__(self, sample: Sample) -> Statistic:
+        call = partial(self._call, sample, self._reads_predictions(sample))
         try:
-            called.on(np.ones(len(sample), dtype=np.int64))
+            if sample.task == "ranking":
+                return _by_query(call, sample)
+            if sample.weights is not None and "sample_weight" not in self._parameters:
+                raise UndefinedMetric("The rows have weights, but it takes no sample_weight.")
+            call(_repeated(sample.observations))
         except _FAILURES as error:
-            raise UndefinedMetric(f"{self.name} raised {type(error).__name__}: {error}") from error
-        return called
+            raise UndefinedMetric(f"{self.name} failed: {error}") from error
+        return _Called(mass=sample.mass, shape="symmetric", call=call, times=sample.observations)
 
-    def evaluate(self, sample: Sample, output: Array, rows: Array) -> float:
-        """The function's value on the rows at these positions."""
-        if sample.task != "ranking" or sample.queries is None:
-            return self._call(sample, output, rows)
-        distinct, times = np.unique(rows, return_counts=True)
-        groups = [distinct[at] for at in positions_by_code(sample.queries[distinct])]
-        drawn = [times[np.searchsorted(distinct, group[0])] for group in groups]
-        values = [self._call(sample, output, group) for group in groups]
-        return float(np.average(values, weights=drawn))
+    def _reads_predictions(self, sample: Sample) -> bool:
+        if self.uses is not None:
+            return self.uses == "predictions"
+        has_choice = sample.predictions is not None
+        return sample.scores is None or (has_choice and self.prefers_predictions)
 
-    def _call(self, sample: Sample, output: Array, rows: Array) -> float:
-        y, output, classes = sample.y[rows], output[rows], np.arange(len(sample.classes))
-        if "pos_label=" in repr(self.function):
+    def _call(self, sample: Sample, of_predictions: bool, rows: Array) -> float:
+        y, classes = sample.y[rows], np.arange(len(sample.classes))
+        output = (sample.predicted if of_predictions else sample.scored)[rows]
+        if self._names_positive or (of_predictions and sample.task == "multiclass"):
             decode = Labels(sample.task, sample.classes).decode
             y, classes = decode(y), decode(classes)
-            output = decode(output) if self.uses == "predictions" else output
-        weights = {} if sample.weights is None else {"sample_weight": sample.weights[rows]}
+            output = decode(output) if of_predictions else output
+        if "ignore_ties" in self._parameters:  # scikit-learn's DCG takes a line per query.
+            y, output = y[None], output[None]
+        weights = {}
+        if sample.weights is not None and sample.task != "ranking":
+            weights["sample_weight"] = sample.weights[rows]
         with warnings.catch_warnings(action="ignore"):
-            if self.is_scorer:
+            if self._is_scorer:
                 return float(self.function(_Replay(classes), output, y, **weights))
             return float(self.function(y, output, **weights))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Called(Formula):
-    """A statistic that repeats each row as often as it is drawn, and calls a function."""
+class _Called(Formula):
+    """Calls a function on the rows, each repeated as often as it is drawn."""
 
-    metric: UserMetric
-    sample: Sample
-    output: Array
-
-    def on(self, draws: Array) -> float:
-        times = (draws * self.sample.observations).round().astype(np.int64)
-        rows = np.repeat(np.arange(len(times)), times)
-        return self.metric.evaluate(self.sample, self.output, rows)
+    call: Callable[[Array], float]
+    times: Array
 
     def resampled(self, draws: Array) -> Array:
         values = np.full(len(draws), np.nan)
         for at, line in enumerate(draws):
             # A resample on which the function fails is counted, and reported, as undefined.
             with suppress(*_FAILURES):
-                values[at] = self.on(line)
+                values[at] = self.call(_repeated(line * self.times))
         return values
+
+
+def _repeated(times: Array) -> Array:
+    return np.repeat(np.arange(len(times)), times.round().astype(np.int64))
+
+
+def _by_query(call: Callable[[Array], float], sample: Sample) -> Statistic:
+    ranking, times = Ranking(sample), sample.observations
+    queries = [rows[_repeated(times[rows])] for rows in positions_by_code(ranking.query_of_row)]
+    return ranking.mean(np.array([call(rows) if rows.size else np.nan for rows in queries]))
 
 
 class _Replay:
@@ -147,8 +149,8 @@ def _asked_for(scorer: Callable[..., Any]) -> Uses | None:
     return model.asked or "predictions"
 
 
-def _parameters(function: Callable[..., Any]) -> Mapping[str, Parameter]:
+def _parameters(function: Callable[..., Any]) -> list[str]:
     try:
-        return signature(function).parameters
+        return list(signature(function).parameters)
     except ValueError:
-        return {}
+        return []

@@ -103,7 +103,8 @@ def _roc_area(sample: Sample) -> Statistic:
     sizes = np.bincount(sample.y, sample.observations, 2)
     if not sizes.all():
         raise UndefinedMetric(f"There is no {'positive' if sizes[0] else 'negative'} row.")
-    return RocArea(mass=sample.mass, shape="auc", sweep=Sweep(sample), sizes=sizes)
+    trials = positives_of(sample)
+    return RocArea(mass=sample.mass, shape="auc", sweep=Sweep(sample), trials=trials, sizes=sizes)
 
 
 def _roc_area_within(sample: Sample) -> Statistic:
@@ -134,7 +135,7 @@ def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
     if average == "micro":
         cells = sample.take(np.repeat(rows, width))
         y = (sample.y[:, None] == np.arange(width)).ravel().astype(np.int64)
-        pooled = build(replace(cells, task="binary", y=y, scores=sample.scored.ravel()))
+        pooled = build(replace(cells, task="binary", rows=None, y=y, scores=sample.scored.ravel()))
         return replace(
             average_of([Part(1, np.repeat(rows, width), pooled)], len(rows)), shape="bounded"
         )

@@ -60,13 +60,16 @@ def ece(sample: Sample, *, bins: int = 10) -> Statistic:
     probability, outcome = forecasts(sample)
     mass, at, gaps = sample.mass, probability_bins(probability, bins), outcome - probability
     variances = np.bincount(at, (mass * gaps) ** 2 / np.maximum(sample.observations, 1))
+    # Noise inflates a gap by the mean of a half-normal where the true gap is near zero, and not
+    # at all where it is large.
+    squared_z = np.nan_to_num(ratio(np.bincount(at, mass * gaps) ** 2, variances))
     return Totals(
         mass=mass,
         tallies=[(at, gaps), (at, 1.0)],
         width=bins,
         combine=lambda gap, size: ratio((gap * np.sign(gap.real)).sum(-1), size.sum(-1)),
         shape="symmetric",
-        bias=np.sqrt(2 / np.pi * variances).sum() / mass.sum(),
+        bias=np.sqrt(2 / np.pi * variances) @ np.exp(-squared_z / 2) / mass.sum(),
     )
 
 

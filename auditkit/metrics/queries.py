@@ -21,11 +21,11 @@ class Ranking:
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
         queries = np.zeros(len(sample)) if sample.queries is None else sample.queries
-        distinct, self._query_of_row = np.unique(queries, return_inverse=True)
+        distinct, self.query_of_row = np.unique(queries, return_inverse=True)
         self.n_queries = len(distinct)
-        order = np.lexsort((-sample.scored, self._query_of_row))
+        order = np.lexsort((-sample.scored, self.query_of_row))
         order = np.repeat(order, sample.observations[order].astype(np.int64))
-        scores, self.query = sample.scored[order], self._query_of_row[order]
+        scores, self.query = sample.scored[order], self.query_of_row[order]
         self.relevance, self.retrieved = sample.y[order], scores > -np.inf
         self.relevant = self.relevance > 0
         self._query_start = np.searchsorted(self.query, self.query)
@@ -58,7 +58,7 @@ class Ranking:
 
     def mean(self, values: Array) -> Totals:
         """Average one value per query. NaN marks a query without a relevant item."""
-        mass, of_row = self._sample.mass, self._query_of_row
+        mass, of_row = self._sample.mass, self.query_of_row
         items = self.per_query(np.ones(len(self.query)))
         kept = ~np.isnan(values) & (items > 0)
         if not kept.any():

@@ -1,94 +1,24 @@
-"""The Metric, and finding one by name."""
+"""Finding a metric by name, with its options, or making one of a function."""
 
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from inspect import signature
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from auditkit.data.labels import Labels
-from auditkit.data.sample import Array, Sample, Task, Uses
-from auditkit.errors import InputError, UndefinedMetric, listing, suggestion
+from auditkit.data.sample import Sample
+from auditkit.errors import InputError, listing, suggestion
 from auditkit.metrics import custom, grouping
+from auditkit.metrics.metric import CLASSIFICATION, Metric
 from auditkit.metrics.options import check_option
 from auditkit.metrics.statistic import Statistic
 
-Direction = Literal["higher", "lower"]
-CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
-# Probabilities printed to three decimals, over a few dozen classes, can miss 1 by this much.
-_SUM_TOLERANCE = 0.02
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Metric:
-    """A way to score a model, with its options set. `get` makes one.
-
-    Attributes
-    ----------
-    name
-        For a built-in metric, a name that `get` accepts, options included.
-    direction
-        Which way is better.
-    uses
-        What it reads of a model's output: "scores", "probabilities" or "predictions".
-    is_loss
-        Whether its scale depends on the data, so that changes are judged in relative terms.
-    symmetric
-        Whether it is the same whichever class is called positive.
-    usual_threshold
-        What decides a row from its probability, when no threshold is given.
-    """
-
-    name: str
-    direction: Direction
-    bounds: tuple[float, float]
-    tasks: tuple[Task, ...]
-    uses: Uses
-    is_loss: bool = False
-    symmetric: bool = field(default=False, repr=False)
-    usual_threshold: float = field(default=0.5, repr=False)
-    build: grouping.Builder = field(repr=False)
-    within_strata: Callable[[grouping.Builder, Sample, Array], Statistic] = field(
-        default=grouping.with_balanced_strata, repr=False
-    )
-
-    def compute(self, sample: Sample) -> float:
-        """The value on a sample. Raises UndefinedMetric, with the reason, if it has none."""
-        return self.statistic(sample).value
-
-    def value_or_nan(self, sample: Sample) -> float:
-        """The value on a sample, or NaN if it has none."""
-        try:
-            return self.compute(sample)
-        except UndefinedMetric:
-            return np.nan
-
-    def statistic(self, sample: Sample) -> Statistic:
-        """Lay the metric out on a sample, by stratum or by fold if it has those."""
-        if sample.task not in self.tasks:
-            raise UndefinedMetric(
-                f"{self.name} is for {' and '.join(self.tasks)} tasks, not {sample.task}."
-            )
-        _require_rows(sample)
-        if not isinstance(self.build, custom.UserMetric):
-            require_output(self.name, self.uses, sample)
-        if sample.strata is not None:
-            return self.within_strata(self._defined, replace(sample, folds=None), sample.strata)
-        if sample.folds is not None:
-            return grouping.over_folds(self._defined, sample, sample.folds)
-        return self._defined(sample)
-
-    def _defined(self, sample: Sample) -> Statistic:
-        _require_rows(sample)
-        statistic = self.build(sample)
-        if not np.isfinite(statistic.value):
-            raise UndefinedMetric(f"{self.name} has no finite value on these rows.")
-        return statistic
-
+__all__ = ["BUILDERS", "CLASSIFICATION", "METRICS", "Metric", "MetricLike", "build_named", "get"]
 
 MetricLike = str | Metric | Callable[..., Any]
 METRICS: dict[str, Metric] = {}
@@ -167,8 +97,8 @@ def _configured(base: str, options: dict[str, Any]) -> Metric:
     parameters = list(signature(BUILDERS[base]).parameters.values())[1:]
     known = [parameter.name for parameter in parameters] + ["label"] * ("binary" in metric.tasks)
     options = {key: value for key, value in options.items() if value is not None}
-    for key in options.keys() - known:
-        raise InputError(f"{base} has no option {key!r}. Its options are: {listing(known)}.")
+    if unknown := sorted(options.keys() - known):
+        raise InputError(f"{base} has no option {listing(unknown)}. It has: {listing(known)}.")
     for parameter in parameters:
         if parameter.default is parameter.empty and parameter.name not in options:
             raise InputError(
@@ -198,46 +128,20 @@ def build_named(base: str, sample: Sample, *, label: object = None, **options: A
 
 def _wrapped(function: Callable[..., Any], options: dict[str, Any]) -> Metric:
     known = ("name", "direction", "bounds", "uses")
-    for key in options.keys() - known:
+    if unknown := sorted(options.keys() - known):
         raise InputError(
-            f"A function has no option {key!r}, only {listing(known)}. "
+            f"A function has no option {listing(unknown)}, only {listing(known)}. "
             "Bind its own arguments with functools.partial."
         )
     options = {key: check_option(key, value) for key, value in options.items()}
     build = custom.UserMetric(function, options.get("uses"))
-    direction = options.get("direction", build.direction)
+    direction = options.get("direction", "lower" if build.is_lower_better else "higher")
     return Metric(
         name=options.get("name", build.name),
         direction=direction,
         bounds=options.get("bounds", (-np.inf, np.inf)),
         tasks=("binary", "multiclass", "regression", "ranking", "density"),
-        uses=build.uses or "scores",
+        uses=build.uses or ("predictions" if build.prefers_predictions else "scores"),
         is_loss="bounds" not in options and (direction == "lower" or build.is_negated),
         build=build,
     )
-
-
-def _require_rows(sample: Sample) -> None:
-    if not sample.observations.any():
-        raise UndefinedMetric("There are no rows with any weight.")
-
-
-def require_output(name: str, uses: Uses, sample: Sample) -> None:
-    """Raise UndefinedMetric unless the sample holds this kind of output."""
-    scores = sample.scores
-    if uses == "predictions":
-        if sample.predictions is None:
-            raise UndefinedMetric(f"{name} needs predictions, or scores and a threshold.")
-    elif scores is None:
-        raise UndefinedMetric(f"{name} needs {uses}, but there are only predictions.")
-    elif uses == "probabilities" and not sample.has_unit_scores:
-        raise UndefinedMetric(
-            f"{name} needs probabilities, but the scores run from {scores.min():.4g} to "
-            f"{scores.max():.4g}."
-        )
-    elif uses == "probabilities" and scores.ndim == 2:
-        for row in np.flatnonzero(abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE):
-            raise UndefinedMetric(
-                f"{name} needs probabilities, but the scores of row {row} sum to "
-                f"{scores[row].sum():.4g}, not 1."
-            )

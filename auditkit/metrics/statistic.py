@@ -27,11 +27,11 @@ class Statistic(ABC):
     Attributes
     ----------
     trials
-        The mass of the rows in the denominator, if those are not all rows.
+        The mass of the rows in the denominator, if those are not all rows. For AUC, of positives.
     degrees
         Degrees of freedom of the standard error, if rows are independent.
     bias
-        The most by which noise is expected to raise the value.
+        How much noise is expected to have raised the value.
     note
         What the value leaves out.
     caveat
@@ -50,6 +50,10 @@ class Statistic(ABC):
     @abstractmethod
     def value(self) -> float:
         """The metric on the sample as it is."""
+
+    @property
+    def tried(self) -> Array:
+        return self.mass if self.trials is None else self.trials
 
     def influence(self) -> Array | None:
         """Each row's first-order share of the error, or None if the metric is not smooth."""
@@ -179,7 +183,7 @@ def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Ave
     for part in parts:
         inner = part.statistic
         mass[part.rows] = np.maximum(mass[part.rows], inner.mass)
-        trials[part.rows] += inner.mass if inner.trials is None else inner.trials
+        trials[part.rows] += inner.tried
     statistics = [part.statistic for part in parts]
     return Average(
         parts=parts,

@@ -71,4 +71,6 @@ class Swept(Formula):
 
 def steps(cumulative: Array) -> Array:
     """What each threshold adds to a running total."""
-    return np.diff(cumulative, prepend=0, axis=-1)
+    added = cumulative.copy()
+    added[..., 1:] -= cumulative[..., :-1]
+    return added

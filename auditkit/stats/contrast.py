@@ -94,7 +94,7 @@ class Contrast:
             return False
         paired = first.rows.total(first.statistic.mass) @ second.rows.total(second.statistic.mass)
         counted = first.statistic.shape in ("proportion", "f1")
-        return counted or not (paired and first.error and second.error)
+        return counted or not paired or first.is_stuck or second.is_stuck
 
     def _recovered_margins(self, alpha: float) -> Limits:
         """Combine the two sides' own intervals (Newcombe, 1998; Zou and Donner, 2008)."""

@@ -11,7 +11,8 @@ from auditkit.data.sample import Array
 
 MULTIPLIERS = (np.uint32(0x7FEB352D), np.uint32(0x846CA68B))
 # A hash that exceeds k of these draws its unit k times. More than 8 has probability 1e-6.
-POISSON_STEPS = tuple((pdtr(np.arange(8), 1) * 2**32).astype(np.uint32))
+# Hashes are read as signed, because AVX2 compares those in one instruction.
+POISSON_STEPS = tuple(((pdtr(np.arange(8), 1) - 0.5) * 2**32).astype(np.int32))
 _LARGEST_TABULATED = 64
 
 
@@ -31,12 +32,14 @@ def poisson_draws(keys: Array, salts: Array, copies: Array) -> Array:
     hashes *= MULTIPLIERS[0]
     hashes ^= hashes >> np.uint32(15)
     hashes *= MULTIPLIERS[1]
+    hashes = hashes.view(np.int32)
     draws = np.zeros(hashes.shape, dtype=np.uint8)
     for step in POISSON_STEPS:
         draws += (hashes > step).view(np.uint8)
     if (copies == 1).all():
         return draws
-    return np.where(copies == 1, draws, _poisson_quantiles((hashes + 0.5) / 2**32, copies) / copies)
+    levels = (hashes + 0.5) / 2**32 + 0.5
+    return np.where(copies == 1, draws, _poisson_quantiles(levels, copies) / copies)
 
 
 def _poisson_quantiles(levels: Array, means: Array) -> Array:

@@ -24,14 +24,18 @@ def resample_area(
     unweighted = (sweep.mass == 1).all() and 8 * len(keys) < 2**31
     mass = sweep.mass.astype(np.int32) if unweighted else sweep.mass
     rows = (keys[sweep.order], sweep.positive, mass, _stops(statistic))
-    # joblib lowers this setting in its workers, so that threads are not oversubscribed.
-    threads = numba.config.NUMBA_NUM_THREADS
+    threads = available_threads()
     size = min(-(-len(salts) // (threads * _LANES)) * _LANES, _LARGEST_BLOCK)
     blocks = np.resize(salts, (-(-len(salts) // size), size))
     with ThreadPoolExecutor(threads) as pool:
         results = list(pool.map(lambda block: _compiled(*rows, block, of_precision), blocks))
     area, tp, fp = np.concatenate(results, axis=1)[:, : len(salts)]
     return ratio(area, tp if of_precision else 2 * tp * fp), tp + fp
+
+
+def available_threads() -> int:
+    """numba's setting, which joblib lowers in its workers so that they do not oversubscribe."""
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def _stops(statistic: RocArea | PrecisionArea) -> Array:
@@ -53,11 +57,20 @@ def _stops(statistic: RocArea | PrecisionArea) -> Array:
 def _draw(key: np.uint32, salt: np.uint32) -> np.int32:
     # numba widens every result to 64 bits. Narrowing each one again doubles the vector lanes.
     mixed = np.uint32(np.uint32(key ^ salt) * _FIRST)
-    mixed = np.uint32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
+    level = np.int32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
     times = np.int32(0)
     for step in POISSON_STEPS:
-        times = np.int32(times + np.int32(mixed > step))
+        times = np.int32(times + np.int32(level > step))
     return times
+
+
+def _add(totals: Array, key: np.uint32, weight: float, salts: Array) -> None:
+    if weight == 1:
+        for at in range(len(salts)):
+            totals[at] += _draw(key, salts[at])
+    else:
+        for at in range(len(salts)):
+            totals[at] += weight * _draw(key, salts[at])
 
 
 def _walk(
@@ -71,11 +84,9 @@ def _walk(
     for row in range(len(keys)):
         key, weight = keys[row], mass[row]
         if positive[row]:
-            for at in range(size):
-                tp[at] += weight * _draw(key, salts[at])
+            _add(tp, key, weight, salts)
         else:
-            for at in range(size):
-                fp[at] += weight * _draw(key, salts[at])
+            _add(fp, key, weight, salts)
         if stops[row] and of_precision:
             for at in range(size):
                 hits = np.float64(tp[at])
@@ -93,6 +104,7 @@ def _walk(
 
 
 register_jitable(_draw)
+register_jitable(inline="always")(_add)
 try:
     _compiled = numba.njit(_walk, nogil=True, error_model="numpy", cache=True)
 except RuntimeError:  # Neither the package's folder nor the user's cache can be written.

@@ -36,4 +36,6 @@ def mean_estimate(
     if not isinstance(found, Measurement):
         return Difference(**vars(found), p_value=np.nan)
     p_value = two_sided_p(found.value, found.error, found.degrees)
+    if found.error == 0:  # Equal values have no t statistic, so the sign test speaks for them.
+        p_value = max(p_value, 2.0 ** (1 - found.units.count(sample.mass)))
     return Difference(**vars(found.estimate()), p_value=p_value)

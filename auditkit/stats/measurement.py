@@ -15,6 +15,7 @@ from auditkit.stats.units import Units
 
 # With fewer rows than this in a class, DeLong's variance is too noisy to be trusted alone.
 _LARGE_CLASS = 100
+SKEWED = ("mean", "root", "r2")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +47,11 @@ class Measurement:
         error = float(np.linalg.norm(self.deviations))
         return 0.0 if error < 1e-12 * abs(self.value) else error
 
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it sits at a bound, where a standard error of zero says nothing."""
+        return self.error == 0 and bool(np.isclose(self.value, self.bounds, 0, 1e-12).any())
+
     def estimate(self, alpha: float = 0.05) -> Estimate:
         """The value and its interval."""
         flat = "The rows show no variation, so the standard error is degenerate."
@@ -66,7 +72,9 @@ class Measurement:
                 low, high = self._auc_limits(critical)
             case "proportion" | "f1" | "bounded":
                 low, high = self._score_limits(critical)
-            case "mean" | "root" | "r2":
+            case _ if self.is_stuck and np.isfinite(self.bounds).all():
+                low, high = self._score_limits(critical)
+            case shape if shape in SKEWED:
                 low, high = self._skewed_limits(critical)
             case "rough" if self.replicates is not None:
                 low, high = np.nanquantile(self.replicates, [alpha / 2, 1 - alpha / 2])
@@ -77,14 +85,16 @@ class Measurement:
         lowest, highest = self.bounds
         return float(min(max(low, lowest), self.value)), float(max(min(high, highest), self.value))
 
-    def _size(self, mass: Array) -> float:
+    @cached_property
+    def _sizes(self) -> Limits:
+        """The effective number of rows in the denominator, and of the others."""
         # With no variation to learn the clustering from, assume that it is total.
-        return (self.rows if self.error else self.units).effective_count(mass)
+        units, tried = self.rows if self.error else self.units, self.statistic.tried
+        return units.effective_count(tried), units.effective_count(self.statistic.mass - tried)
 
     def _auc_limits(self, critical: float) -> Limits:
         low, high = intervals.logit_limits(self.value, self.error, critical)
-        positive = self.statistic.mass * (self.sample.y == 1)
-        sizes = self._size(positive), self._size(self.statistic.mass - positive)
+        sizes = self._sizes
         if min(sizes) >= _LARGE_CLASS and self.error:
             return low, high
         wide_low, wide_high = intervals.hanley_mcneil_limits(self.value, sizes, critical)
@@ -95,7 +105,7 @@ class Measurement:
         statistic, (lowest, highest) = self.statistic, self.bounds
         span = highest - lowest
         share, variance = (self.value - lowest) / span, (self.error / span) ** 2
-        trials = self._size(statistic.mass if statistic.trials is None else statistic.trials)
+        trials = self._sizes[0]
         if statistic.shape == "f1":  # F1 is 2J / (1 + J), where J = TP / (TP + FP + FN).
             share, variance = share / (2 - share), variance * 4 / (2 - share) ** 4
         if statistic.shape == "bounded":

@@ -13,7 +13,7 @@ from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Statistic, sentences
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.contrast import Contrast
-from auditkit.stats.measurement import Measurement
+from auditkit.stats.measurement import SKEWED, Measurement
 from auditkit.stats.results import Difference, Estimate
 from auditkit.stats.units import Units, independent_units, row_units
 
@@ -71,7 +71,7 @@ def measure_together(
 ) -> list[Measurement | Estimate]:
     """Measure samples on shared units. Where the metric is undefined, a NaN Estimate says why."""
     _check_settings(metric, method, n_resamples, seed)
-    if method == "bootstrap" and metric.uses == "predictions":
+    if method == "bootstrap" and metric.uses == "predictions" and metric.is_built_in:
         samples = _as_cell_counts(samples)
     rows = row_units(samples)
     units = independent_units(samples, rows)
@@ -83,22 +83,28 @@ def measure_together(
             n = its_rows.count(sample.mass)
             found.append(Estimate(np.nan, np.nan, np.nan, np.nan, "undefined", n, str(reason)))
             continue
-        linear = _linearised(sample, statistic, metric, its_rows, its_units)
-        resample = method == "bootstrap" or not linear.deviations.size
-        found.append(
-            _allowing_for_size(_resampled(linear, n_resamples, seed) if resample else linear)
-        )
+        # The bootstrap needs the rows' influence only to correct for skew.
+        needed = method != "bootstrap" or statistic.shape in SKEWED
+        influence = statistic.influence() if needed else None
+        each = _linearised(sample, statistic, influence, metric, its_rows, its_units)
+        if method == "bootstrap" or influence is None:
+            each = _resampled(each, n_resamples, seed)
+        found.append(_allowing_for_size(each))
     return found
 
 
 def _linearised(
-    sample: Sample, statistic: Statistic, metric: Metric, rows: Units, units: Units
+    sample: Sample,
+    statistic: Statistic,
+    influence: Array | None,
+    metric: Metric,
+    rows: Units,
+    units: Units,
 ) -> Measurement:
-    influence = statistic.influence()
     deviations, skewness = np.empty(0), 0.0
     if influence is not None:
         deviations = units.total(influence) / np.sqrt(units.copies)
-        if statistic.shape in ("mean", "root", "r2") and (length := np.linalg.norm(deviations)):
+        if statistic.shape in SKEWED and (length := np.linalg.norm(deviations)):
             scaled = deviations / length
             skewness = float((scaled * scaled) @ (scaled / np.sqrt(units.copies)))
     return Measurement(
@@ -152,8 +158,8 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
 
 
 def _smaller_class(measurement: Measurement) -> int:
-    mass, positive = measurement.statistic.mass, measurement.sample.y == 1
-    return min(measurement.units.count(mass * side) for side in (positive, ~positive))
+    mass, positive = measurement.statistic.mass, measurement.statistic.tried
+    return min(map(measurement.units.count, (positive, mass - positive)))
 
 
 def _as_cell_counts(samples: Sequence[Sample]) -> Sequence[Sample]:

@@ -59,7 +59,9 @@ def choose_threshold(
     """
     chosen = get(metric)
     if isinstance(chosen.build, UserMetric) and chosen.build.uses is None:
-        chosen = replace(chosen, uses="predictions", build=chosen.build.reading("predictions"))
+        chosen = replace(
+            chosen, uses="predictions", build=UserMetric(chosen.build.function, "predictions")
+        )
     own = {"sample_weight": sample_weight, "counts": counts, "entity": entity}
     validation = sample_from(y, scores, tasks=("binary",), pos_label=pos_label, **own)
     try:
@@ -96,7 +98,7 @@ def _best(sample: Sample, metric: Metric) -> float:
         return statistic.threshold()
     table = threshold_table(sample)
     thresholds = table["threshold"].to_numpy()
-    if isinstance(metric.build, UserMetric):
+    if not metric.is_built_in:
         thresholds = thresholds[:: -(-len(thresholds) // _MOST_CALLS)]
         values = np.array([metric.value_or_nan(_flagging(sample, cut)) for cut in thresholds])
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,11 @@ class Units:
 
     def total(self, values: Array) -> Array:
         """Sum the rows' values within each unit."""
-        return np.bincount(self.of_row, values, len(self.keys))
+        return values if self._are_rows else np.bincount(self.of_row, values, len(self.keys))
+
+    @cached_property
+    def _are_rows(self) -> bool:
+        return np.array_equal(self.of_row, np.arange(len(self.keys)))
 
     def count(self, mass: Array) -> int:
         """How many independent units hold any of this mass."""

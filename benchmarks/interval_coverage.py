@@ -1,0 +1,128 @@
+"""Simulate how often 95% intervals hold the truth, and print the table in docs/intervals.md.
+
+    python benchmarks/interval_coverage.py [--repeats 1000]
+
+The truth is the metric on one very large sample from the same generator. With 1,000 repeats, a
+coverage is uncertain by 0.7 points.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, softmax
+
+from auditkit.data.sample import Sample
+from auditkit.metrics import get
+from auditkit.stats.measuring import difference, measure
+
+TRUTH_ROWS = 1_000_000
+CLASSIFIER = (
+    "accuracy", "precision", "recall", "f1", "balanced_accuracy", "mcc", "roc_auc",
+    "average_precision", "log_loss", "brier", "ece", "precision@40",
+    "recall_at_precision(precision=0.5)", "expected_cost(costs=[[0, 1], [10, 0]])",
+)  # fmt: skip
+REGRESSOR = ("mae", "mse", "r2", "error_quantile")
+RANKER = ("ndcg@10", "map", "mrr", "precision@5")
+PAIRED = ("accuracy", "f1", "roc_auc", "average_precision", "log_loss")
+
+
+def noise(rng, n, size):
+    """Standard normal values, of which the rows of one cluster share half the variance."""
+    return (np.repeat(rng.normal(size=n // size), size) + rng.normal(size=n)) / np.sqrt(2)
+
+
+def classifiers(rng, n, *, prevalence, size=1):
+    """Two models with AUCs near 0.89 and 0.91."""
+    y = (ndtr(noise(rng, n, size)) < prevalence).astype(int)
+    shared, entities = noise(rng, n, size), np.arange(n) // size if size > 1 else None
+    samples = []
+    for gap in (1.75, 1.9):
+        x = gap * y + 0.9 * shared + np.sqrt(0.19) * noise(rng, n, size)
+        p = expit(gap * x - gap**2 / 2 + logit(prevalence) + 0.3)
+        samples.append(Sample("binary", y, p, (p >= 0.3).astype(int), (0, 1), entities=entities))
+    return samples
+
+
+def three_classes(rng, n):
+    y = rng.choice(3, n, p=[0.6, 0.3, 0.1])
+    p = softmax(1.5 * (1.5 * np.eye(3)[y] + rng.normal(size=(n, 3))), axis=1)
+    return [Sample("multiclass", y, p, p.argmax(axis=1), (0, 1, 2))]
+
+
+def regressor(rng, n, *, errors, size=1):
+    signal, entities = 2 * noise(rng, n, size), np.arange(n) // size if size > 1 else None
+    return [Sample("regression", signal + errors(rng, n), predictions=signal, entities=entities)]
+
+
+def ranker(rng, n):
+    queries = np.arange(n) // 20
+    relevance = rng.choice(4, n, p=[0.7, 0.15, 0.1, 0.05]).astype(float)
+    skill = rng.gamma(2, 0.3, n // 20)[queries]
+    return [Sample("ranking", relevance, skill * relevance + rng.normal(size=n), queries=queries)]
+
+
+def in_folds(rng, n):
+    samples = classifiers(rng, n, prevalence=0.1)
+    folds = np.argsort(np.argsort(samples[0].y, kind="stable")) % 5
+    return [replace(sample, folds=folds) for sample in samples]
+
+
+rare = partial(classifiers, prevalence=0.1)
+clustered = partial(classifiers, prevalence=0.3, size=10)
+laplace = partial(regressor, errors=lambda rng, n: rng.laplace(size=n))
+student = partial(regressor, errors=lambda rng, n: rng.standard_t(3, size=n))
+grouped = partial(regressor, errors=partial(noise, size=10), size=10)
+# The setting, its generator, its rows, the metrics, and whether two models are compared.
+SETTINGS = [
+    ("40 positives in 400 rows", rare, 400, CLASSIFIER, False),
+    ("50 entities of 10 rows", clustered, 500, CLASSIFIER, False),
+    ("40 positives, mean of 5 folds", in_folds, 400, PAIRED[:4], False),
+    ("3 classes, 400 rows", three_classes, 400, ("f1", "roc_auc", "log_loss"), False),
+    ("Laplace errors, 200 rows", laplace, 200, REGRESSOR, False),
+    ("Normal errors, 50 entities of 10 rows", grouped, 500, REGRESSOR, False),
+    ("Student errors (3 degrees), 200 rows", student, 200, REGRESSOR, False),
+    ("50 queries of 20 items", ranker, 1000, RANKER, False),
+    ("Difference, 40 positives", rare, 400, PAIRED, True),
+    ("Difference, 50 entities", clustered, 500, PAIRED, True),
+]
+
+
+def truth(population, name, n, paired):
+    if name == "precision@40":
+        name = f"precision@{40 * TRUTH_ROWS // n}"
+    first = get(name).compute(population[0])
+    return get(name).compute(population[1]) - first if paired else first
+
+
+def coverage(generate, n, names, paired, repeats):
+    rng = np.random.default_rng(0)
+    population = generate(rng, TRUTH_ROWS)
+    truths = {get(name): truth(population, name, n, paired) for name in names}
+    held = dict.fromkeys(truths, 0)
+    for seed in range(repeats):
+        samples = generate(rng, n)
+        find = partial(difference, *samples) if paired else partial(measure, samples[0])
+        for metric, value in truths.items():
+            found = find(metric, n_resamples=200, seed=seed)
+            held[metric] += found.low <= value <= found.high
+    return {metric.name.partition("(")[0]: count / repeats for metric, count in held.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--repeats", type=int, default=1000)
+    repeats = parser.parse_args().repeats
+    print("| setting | coverage in %, bold if outside 93 to 98 |\n|---|---|")
+    for setting, *design in SETTINGS:
+        cells = [
+            f"`{name}` "
+            + (f"{100 * share:.1f}" if 0.93 <= share <= 0.98 else f"**{100 * share:.1f}**")
+            for name, share in coverage(*design, repeats).items()
+        ]
+        print(f"| {setting} | {', '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from auditkit import InputError
+from auditkit.data.labels import infer_labels
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "task", "classes"),
+    [
+        ([1, 0, 1], {}, "binary", (0, 1)),
+        (["Yes", "no"], {}, "binary", ("no", "Yes")),
+        ([1, -1], {}, "binary", (-1, 1)),
+        ([0, 0], {}, "binary", (0, 1)),
+        ([1.0, 2.0], {"pos_label": "1"}, "binary", (2.0, 1.0)),
+        (["a", "b", "b"], {"may_choose_positive": True}, "binary", ("b", "a")),
+        (["a", "a"], {"model_classes": ["b", "a"]}, "binary", ("b", "a")),
+        ([10, 2, 1], {}, "multiclass", (1, 2, 10)),
+        ([10, 2, 1], {"task": "regression"}, "regression", ()),
+        ([0.5, 1, 2], {}, "regression", ()),
+        (range(16), {}, "regression", ()),
+    ],
+)
+def test_inference(values, options, task, classes):
+    labels = infer_labels(values, **options)
+    assert (labels.task, labels.classes) == (task, classes)
+    np.testing.assert_array_equal(labels.decode(labels.encode(values)), values)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        ([], {}, "no labels"),
+        ([1, None], {}, "missing, the first at position 1"),
+        ([[1], [0]], {}, "containers"),
+        ([1, 2], {}, "pos_label"),
+        (["fraud", "ok"], {"pos_label": "frad"}, "Did you mean 'fraud'"),
+        (["a", "b", "c"], {"pos_label": "a"}, "two classes"),
+        (["a", "c"], {"model_classes": ["a", "b"]}, "'c'"),
+        ([f"id{n}" for n in range(300)], {}, "identifier"),
+    ],
+)
+def test_refusals(values, options, message):
+    with pytest.raises(InputError, match=message):
+        infer_labels(values, **options)

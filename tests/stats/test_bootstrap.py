@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from auditkit.data.sample import Sample
+from auditkit.metrics import get
+from auditkit.stats import bootstrap
+from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys
+from auditkit.stats.units import independent_units, row_units
+
+
+def replicates(sample, name, n_resamples=70, seed=3):
+    (units,) = independent_units([sample], row_units([sample]))
+    return bootstrap.replicates(get(name).statistic(sample), units, n_resamples, seed)
+
+
+def draws(n, n_resamples, seed=3, copies=1):
+    keys, salts = unit_keys(np.arange(n), seed), resample_salts(n_resamples, seed)
+    return (poisson_draws(keys, salts, np.full(n, copies)) * float(copies)).round()
+
+
+def scored(n, decimals=1):
+    rng = np.random.default_rng(n)
+    y = (np.arange(n) % 3 == 0) * 1
+    return Sample("binary", y, (y + rng.normal(size=n)).round(decimals), classes=(0, 1))
+
+
+@pytest.mark.parametrize("copies", [1, 5, 200])
+def test_draws_are_independent_poisson(copies):
+    drawn = draws(500, 400, copies=copies)
+    levels = np.unique(drawn)
+    observed = np.searchsorted(np.sort(drawn.ravel()), levels + 0.5) / drawn.size
+    assert observed == pytest.approx(stats.poisson.cdf(levels, copies), abs=0.005)
+    for lines in (drawn, drawn.T):
+        correlations = np.corrcoef(lines)[np.triu_indices(len(lines), 1)]
+        assert correlations.var() * lines.shape[1] == pytest.approx(1, abs=0.05)
+
+
+def test_draws_depend_on_the_unit_and_the_seed_alone():
+    np.testing.assert_array_equal(draws(50, 40)[:7, :9], draws(9, 7))
+    assert abs(np.corrcoef(draws(50, 40).ravel(), draws(50, 40, seed=4).ravel())[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)],
+)
+def test_numpy_path_matches_scikit_learn_on_the_same_weights(name, reference):
+    sample = scored(90)
+    expected = [reference(sample.y, sample.scores, sample_weight=line) for line in draws(90, 10)]
+    assert replicates(sample, name, 10) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
+@pytest.mark.parametrize("decimals", [-2, 0, 1, 9])
+@pytest.mark.parametrize("n", [4, 301])
+def test_kernel_matches_the_numpy_path(monkeypatch, name, decimals, n):
+    plain, rows = scored(n, decimals), np.arange(n)
+    samples = [plain, replace(plain, weights=rows % 5 / 3), replace(plain, entities=rows // 2)]
+    samples.append(replace(plain, folds=rows % 2, counts=1 + rows % 3, entities=rows // 2))
+    expected = [replicates(sample, name) for sample in samples]
+    monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
+    for sample, values in zip(samples, expected, strict=True):
+        np.testing.assert_allclose(replicates(sample, name), values, rtol=1e-10)
+
+
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
+    found = []
+    for threads in (1, 5):
+        monkeypatch.setattr("auditkit.stats.kernel.available_threads", lambda n=threads: n)
+        found.append(replicates(scored(200), "roc_auc", 700))
+    np.testing.assert_array_equal(*found)
+
+
+def test_memory_does_not_grow_with_the_resamples():
+    peaks = []
+    for n_resamples in (200, 2000):
+        tracemalloc.start()
+        replicates(scored(2000), "roc_auc", n_resamples)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_small_calls_skip_numba_and_the_kernel_loads_with_nowhere_to_cache():
+    program = (
+        "import sys, auditkit as ak\n"
+        "ak.estimate([0, 1] * 500, range(1000), method='bootstrap')\n"
+        "assert 'numba' not in sys.modules\n"
+        "import auditkit.stats.kernel\n"
+    )
+    # This locator alone finds no folder, as on a read-only install with no home directory.
+    nowhere = {**os.environ, "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=nowhere, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
