@@ -1,4 +1,7 @@
-"""Edits that take the information out of columns, and keep their dtypes."""
+"""Edits that take the information out of columns.
+
+Each copies real cells from other rows, so that integers, dates and categories stay what they were.
+"""
 
 from dataclasses import dataclass
 
@@ -7,10 +10,9 @@ import pandas as pd
 
 from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
-from auditkit.evaluation.boosting import Boosting
+from auditkit.evaluation.additive import commonest_levels, predict_additively
 
 _ROWS_TO_LEARN_FROM = 3000
-_COMMONEST_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,8 @@ class Constant:
     columns: tuple[str, ...]
 
     def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
-        edited = inputs.copy()
-        for name in self.columns:
-            donors = np.full(len(inputs), _typical_row(background[name]))
-            edited[name] = background[name].array.take(donors)
-        return edited
+        donors = {n: np.full(len(inputs), _typical_row(background[n])) for n in self.columns}
+        return _filled(inputs, background, donors)
 
 
 @dataclass(frozen=True)
@@ -34,42 +33,66 @@ class ConditionalMean:
     columns: tuple[str, ...]
 
     def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
-        edited = Constant(self.columns)(inputs, background)
         others = [name for name in inputs.columns if name not in self.columns]
-        background = background.iloc[:: -(-len(background) // _ROWS_TO_LEARN_FROM)]
-        for name in self.columns if others else ():
-            known = background[codes(background[name]) >= 0]
-            if is_numeric(known[name]):
-                known = known[np.isfinite(numbers(known[name]))]
-            if codes(known[name]).any():
-                donors = _likely_rows(known[name], known[others], inputs[others])
-                edited[name] = known[name].array.take(donors)
-        return edited
+        drawn = np.random.default_rng(0).permutation(len(background))[:_ROWS_TO_LEARN_FROM]
+        known = background.take(drawn)
+        targets = {name: _as_targets(known[name]) for name in self.columns}
+        targets = {name: values for name, values in targets.items() if values.size}
+        edited = Constant(self.columns)(inputs, background)
+        if not others or not targets:
+            return edited
+        expected = predict_additively(known[others], np.hstack([*targets.values()]), inputs[others])
+        ends = np.cumsum([values.shape[1] for values in targets.values()])
+        parts = zip(targets.items(), np.split(expected, ends[:-1], axis=1), strict=True)
+        donors = {name: _nearest_rows(values, part) for (name, values), part in parts}
+        return _filled(edited, known, donors)
+
+
+@dataclass(frozen=True, eq=False)
+class Borrowed:
+    """Give each table row the `values` of another: the one at its position in `donors`."""
+
+    values: pd.DataFrame
+    donors: Array
+
+    def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
+        donors = self.donors[inputs.index.to_numpy()]
+        return _filled(inputs, self.values, dict.fromkeys(self.values.columns, donors))
+
+
+def _filled(inputs: pd.DataFrame, source: pd.DataFrame, donors: dict[str, Array]) -> pd.DataFrame:
+    edited = inputs.copy()
+    for name, rows in donors.items():
+        edited[name] = source[name].take(rows).set_axis(inputs.index)
+    return edited
 
 
 def _typical_row(column: pd.Series) -> int:
-    coded = codes(column)
-    present = np.flatnonzero(coded >= 0)
-    if not present.size:
-        return 0
-    if is_numeric(column):
-        return int(present[np.argsort(numbers(column)[present])[present.size // 2]])
-    return int(np.argmax(coded == np.bincount(coded[present]).argmax()))
-
-
-def _likely_rows(column: pd.Series, others: pd.DataFrame, inputs: pd.DataFrame) -> Array:
-    """For each input row, the row of `column` nearest to its prediction.
-
-    Copying a real cell keeps integers, dates and categories what they were.
-    """
     if is_numeric(column):
         values = numbers(column)
-        predicted = Boosting(is_regressor=True, quick=True).fit(others, values).predict(inputs)
-        distinct, rows = np.unique(values, return_index=True)
-        nearest: Array = rows[np.searchsorted((distinct[1:] + distinct[:-1]) / 2, predicted)]
-        return nearest
+        present = np.flatnonzero(np.isfinite(values))
+        return int(present[np.argsort(values[present])[present.size // 2]]) if present.size else 0
     coded = codes(column)
-    common = np.isin(coded, np.argsort(-np.bincount(coded), kind="stable")[:_COMMONEST_LEVELS])
-    likeliest = Boosting(quick=True).fit(others[common], coded[common]).predict(inputs)
-    donors: Array = np.unique(coded, return_index=True)[1][likeliest]
-    return donors
+    return int(np.argmax(coded == np.bincount(coded[coded >= 0], minlength=1).argmax()))
+
+
+def _as_targets(column: pd.Series) -> Array:
+    """A column of numbers, NaN where unknown, or one for each common level; none if constant."""
+    if is_numeric(column):
+        values = numbers(column)[:, None]
+        values[~np.isfinite(values)] = np.nan
+        return values if np.unique(values[~np.isnan(values)]).size > 1 else values[:, :0]
+    indicators = commonest_levels(codes(column), len(column)).astype(float)
+    return indicators if indicators.shape[1] > 1 else indicators[:, :0]
+
+
+def _nearest_rows(targets: Array, expected: Array) -> Array:
+    """For each prediction, a row with the likeliest level or the nearest number."""
+    if targets.shape[1] > 1:
+        likeliest: Array = targets.argmax(axis=0)[expected.argmax(axis=1)]
+        return likeliest
+    present = np.flatnonzero(~np.isnan(targets[:, 0]))
+    distinct, first = np.unique(targets[present, 0], return_index=True)
+    between = distinct[1:] / 2 + distinct[:-1] / 2
+    nearest: Array = present[first[np.searchsorted(between, expected[:, 0])]]
+    return nearest

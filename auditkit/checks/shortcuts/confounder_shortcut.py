@@ -1,0 +1,157 @@
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from auditkit.analysis.confounding.carriers import find_carriers
+from auditkit.analysis.confounding.evidence import evidence_of
+from auditkit.analysis.confounding.link import score_alone
+from auditkit.analysis.confounding.reversals import find_reversals
+from auditkit.analysis.confounding.strata import Stratified, strata_of
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal, one_sided
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.strata import WithinStrata
+
+_LEAST_USABLE = 0.5
+_SETTLING_AUC = 0.85
+_MOST_NAMED = 10
+# A gap less significant than this cannot be flagged, so it is not worth refits to explain.
+_WORTH_EXPLAINING = 0.05
+
+
+@check(family="shortcuts", stage="shortcuts", about="data", needs=("confounders", "target"))
+def confounder_shortcut(
+    evaluation: Evaluation, *, floor: float = 0.02, leave_out: bool = True
+) -> Iterator[Signal]:
+    """Does the score survive within each site, and which features carry the site?
+
+    Why it matters
+    --------------
+    Where hospitals differ in how many patients are ill, recognising the hospital earns a good
+    score, and helps no doctor within one.
+
+    How it decides
+    --------------
+    It compares the AUC over all rows with the AUC among rows of one stratum (R² for a
+    regression), whatever the headline metric. It warns if the pooled figure is significantly
+    higher, by at least `floor`, or if the two lie on opposite sides of chance. Quantities are cut
+    into 4 to 10 bands. Confounders that are harmless one by one are also tested together.
+
+    If most rows lie in strata without two rows of each class, it is inconclusive, or warns if the
+    confounder alone reaches an AUC of 0.85. It never fails: a shortcut and a true difference
+    between the sites' patients look the same in the data.
+
+    A finding names the carriers: features that tell one stratum from the others with an AUC of
+    0.60, both overall and within a class, on at most 20,000 rows. Features that do so only
+    together are missed. Unless `leave_out` is false, it refits up to five times, to score strata
+    that the model has not seen. A subgroup or feature whose link to the label changes sign within
+    strata (Simpson's paradox) is information.
+
+    When it is acceptable
+    ---------------------
+    The model will rank rows across these same strata, and their differences will last.
+
+    How to fix
+    ----------
+    Report the score within strata, test on sites that were kept out of training, and remove or
+    harmonise the carriers.
+    """
+    singles = [
+        Stratified(evaluation, strata_of(evaluation, c)) for c in evaluation.roles.confounders
+    ]
+    singles.sort(key=lambda single: -np.nan_to_num(single.gap.value))
+    harmless: list[str] = []
+    is_later = False
+    for single in singles:
+        if np.ptp(single.strata.codes[evaluation.test_rows]) == 0:
+            title = f"All test rows are in one {single.strata.what}, so none can be compared."
+            yield Signal(title, "undecided", single.strata.columns)
+        elif single.usable_share < _LEAST_USABLE:
+            yield _unusable(single)
+        else:
+            # Two names for one thing, such as a site and its scanner, are one flaw.
+            yield replace(_gap(single, floor, leave_out), needs_price=is_later)
+            yield from _paradox(single)
+            if single.gap.value >= floor:
+                is_later = True
+            else:
+                harmless += single.strata.columns
+    if len(harmless) > 1:
+        joint = Stratified(evaluation, strata_of(evaluation, *harmless))
+        if joint.usable_share >= _LEAST_USABLE:
+            yield replace(_gap(joint, floor, leave_out), needs_price=is_later)
+        else:
+            title = f"There are too few rows to score within each {joint.strata.what}."
+            yield Signal(title, "note", joint.strata.columns)
+
+
+def _gap(stratified: Stratified, floor: float, leave_out: bool) -> Signal:
+    strata, gap, name = stratified.strata, stratified.gap, stratified.metric_name
+    p_value = one_sided(gap)
+    if stratified.is_reversed:
+        p_value = gap.p_value
+        if gap.value < 0:
+            gap = replace(gap, value=-gap.value, low=-gap.high, high=-gap.low)
+    is_large = gap.value >= floor
+    repair = WithinStrata(strata.codes, strata.what)
+    signal = Signal(
+        f"{name} is {stratified.pooled.value:.2f} overall {'but' if is_large else 'and'} "
+        f"{stratified.within.value:.2f} {repair.label}"
+        + (", a Simpson reversal." if stratified.is_reversed and is_large else "."),
+        "test",
+        strata.columns,
+        effect=gap,
+        quantity=f"the gap in {name}",
+        floor=floor,
+        p_value=p_value,
+        repair=repair,
+        question=f"Will the model be used to compare rows {repair.label}?",
+    )
+    if not (is_large and p_value <= _WORTH_EXPLAINING):
+        return signal
+    carriers = find_carriers(stratified.evaluation, strata)
+    named = tuple(carrier.column for carrier in carriers)
+    remedy = f" Remove or harmonise what gives it away: {listing(named, most=4)}." if named else ""
+    return replace(
+        signal,
+        columns=(*strata.columns, *named[:_MOST_NAMED]),
+        advice=repair.advice + remedy,
+        evidence=evidence_of(stratified, carriers, refit=leave_out),
+    )
+
+
+def _unusable(stratified: Stratified) -> Signal:
+    """Strata that are too small settle nothing. Strata that settle the label are the worst case."""
+    strata, alone = stratified.strata, score_alone(stratified)
+    if not (stratified.evaluation.labels.classes and alone.low >= _SETTLING_AUC):
+        return Signal(
+            f"Only {stratified.usable_share:.0%} of the test rows can be compared with others of "
+            f"the same {strata.what}. Merge its small levels.",
+            "undecided",
+            strata.columns,
+        )
+    carriers = find_carriers(stratified.evaluation, strata)
+    return Signal(
+        f"{listing(strata.columns)} alone gives an AUC of {alone.value:.2f}, so the score cannot "
+        "be told apart from recognising it.",
+        "rule",
+        (*strata.columns, *(carrier.column for carrier in carriers[:_MOST_NAMED])),
+        advice=f"Collect test rows of every class within each {strata.what}.",
+        evidence={"confounder_alone": alone, "carriers": [asdict(each) for each in carriers]},
+    )
+
+
+def _paradox(stratified: Stratified) -> Iterator[Signal]:
+    evaluation, strata = stratified.evaluation, stratified.strata
+    if reversals := find_reversals(evaluation, strata):
+        named = tuple(reversal.column for reversal in reversals)
+        yield Signal(
+            f"The link between {evaluation.roles.target!r} and {listing(named, most=3)} vanishes "
+            f"or reverses within each {strata.what} (Simpson's paradox).",
+            "note",
+            (*strata.columns, *named[:_MOST_NAMED]),
+            advice=f"Draw conclusions about {listing(named, most=3)} within each {strata.what}.",
+            evidence={"reversals": [asdict(reversal) for reversal in reversals]},
+        )

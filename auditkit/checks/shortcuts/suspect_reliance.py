@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+
+from auditkit.analysis.confounding.carriers import find_carriers
+from auditkit.analysis.confounding.strata import Stratified, strata_of
+from auditkit.analysis.shuffling import one_row_each, shuffled
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal, one_sided
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation, Repair
+from auditkit.evaluation.repairs.columns import DropColumns
+
+# The most that a suspect outside the inputs may add to AUC or R²: twice the floor, as for a pass.
+_LARGEST_GAP = 0.04
+_ROWS_TO_SEE_CARRIERS = 200
+_MOST_NAMED = 10
+
+
+@check(family="shortcuts", stage="shortcuts", about="data", needs=("suspects", "table", "model"))
+def suspect_reliance(evaluation: Evaluation) -> Iterator[Signal]:
+    """Does the score fall when a declared suspect is masked?
+
+    Why it matters
+    --------------
+    A score that rests on the scanner, the form's version or a protected trait is gone when that
+    changes, or may not be used at all.
+
+    How it decides
+    --------------
+    It shuffles each suspect among the test rows, and fails if the headline score falls
+    significantly, by at least the price floor. Suspects that cost less one by one are also
+    shuffled together. Shuffling shows what the model reads even where other columns say the same,
+    so the price, which comes from removing the suspect, can be far smaller than the fall. A
+    suspect that moves single predictions but not the score is not found.
+
+    A suspect that is not an input cannot be shuffled. It passes only if no single input gives it
+    away, and the score holds within each of its levels. Otherwise the check is inconclusive, and
+    names the inputs that carry it.
+
+    When it is acceptable
+    ---------------------
+    The column may be used after all, and should not be declared a suspect.
+
+    How to fix
+    ----------
+    Retrain without the suspect, and declare it a confounder to see whether other inputs carry it.
+    """
+    baseline = one_row_each(evaluation)
+    weak: list[str] = []
+    for name in evaluation.roles.suspects:
+        if name in evaluation.features:
+            yield (signal := _shuffling(baseline, (name,), DropColumns((name,))))
+            if signal.effect and signal.effect.value < baseline.floor:
+                weak.append(name)
+        elif name in evaluation.inputs:
+            # An earlier finding has removed it, which says nothing of the model as handed in.
+            drops = (repair for repair in evaluation.repairs if isinstance(repair, DropColumns))
+            removal = next((drop for drop in drops if name in drop.columns), None)
+            yield _shuffling(one_row_each(evaluation.original), (name,), removal)
+        else:
+            yield from _outside_inputs(evaluation, name)
+    if len(weak) > 1:
+        yield _shuffling(baseline, tuple(weak), DropColumns(tuple(weak)))
+
+
+def _shuffling(baseline: Evaluation, columns: tuple[str, ...], repair: Repair | None) -> Signal:
+    masked = shuffled(baseline, columns)
+    fall, before, after = baseline.loss_from(masked), baseline.score(), masked.score()
+    return Signal(
+        f"Shuffling {listing(columns)} takes {baseline.metric.name} from {before.value:#.3g} to "
+        f"{after.value:#.3g}.",
+        "test",
+        columns,
+        effect=fall,
+        quantity="the loss",
+        floor=baseline.floor,
+        p_value=one_sided(fall),
+        repair=repair,
+        declared=True,
+        evidence={"unshuffled": before, "shuffled": after},
+    )
+
+
+def _outside_inputs(evaluation: Evaluation, name: str) -> Iterator[Signal]:
+    start = f"{name!r} is not an input of the model, so it was not shuffled"
+    if evaluation.labels.task in ("ranking", "density"):
+        yield Signal(f"{start}, and inputs that carry it were not sought.", "undecided", (name,))
+        return
+    strata, sample = strata_of(evaluation, name), evaluation.out_of_fold
+    stratified = Stratified(evaluation, strata)
+    carriers = [carrier.column for carrier in find_carriers(evaluation, strata)]
+    if carriers:
+        title = f"{start}, but it is given away by {listing(carriers, most=4)}."
+    elif len(strata.largest(sample, 2)) < 2 or sample.observations.sum() < _ROWS_TO_SEE_CARRIERS:
+        title = f"{start}, and too few rows differ in it to tell whether inputs carry it."
+    elif stratified.gap.high < _LARGEST_GAP:
+        held = f"no single input gives it away, and the score holds within each {strata.what}"
+        yield Signal(f"{start}; {held}.", "clear", (name,))
+        return
+    else:
+        title = f"{start}; no single input gives it away, but the score may still rest on it."
+    columns = (name, *carriers[:_MOST_NAMED])
+    advice = f"Declare {name!r} a confounder, to score within each of its levels."
+    yield Signal(title, "undecided", columns)
+    yield Signal(title, "note", columns, advice=advice)
