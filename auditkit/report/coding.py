@@ -10,12 +10,20 @@ from auditkit.errors import InputError
 
 
 def encode(value: Any, most: int | None = None) -> Any:
-    """Plain JSON values, with null for what is not finite and lists cut to `most` items."""
+    """Plain JSON values, with null for what is not finite.
+
+    Lists are cut to `most` items, and the full length of a cut `key` is added as `key_total`.
+    """
     if is_dataclass(value):
         return {f.name.rstrip("_"): encode(getattr(value, f.name), most) for f in fields(value)}
     if isinstance(value, Mapping):
-        return {str(key): encode(item, most) for key, item in value.items()}
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        totals = {
+            f"{key}_total": len(item)
+            for key, item in value.items()
+            if most and _is_list(item) and len(item) > most
+        }
+        return {str(key): encode(item, most) for key, item in value.items()} | totals
+    if _is_list(value):
         return [encode(item, most) for item in value[:most]]
     if hasattr(value, "item"):
         value = value.item()
@@ -43,6 +51,10 @@ def decode(kind: Any, value: Any, where: str = "report") -> Any:
     if kind is float:
         return math.nan if value is None else _expect(int | float, value, where)
     return _expect(kind, value, where) if kind in (str, int, bool) else value
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or bool(getattr(value, "ndim", 0))
 
 
 def _dataclass(kind: Any, stored: dict[str, Any], where: str) -> Any:

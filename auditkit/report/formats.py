@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from auditkit.errors import InputError, listing
 from auditkit.report.files import write_atomically
+from auditkit.report.frameworks import check_frameworks
 from auditkit.report.parts import Severity
 
 if TYPE_CHECKING:
@@ -44,4 +45,30 @@ def save(
 ) -> None:
     """Write a report. `frameworks` add evidence maps, and `fail_on` decides JUnit's failures."""
     check_path(path)
-    write_atomically(path, json.dumps(report.to_dict(), indent=1, allow_nan=False))
+    check_frameworks(frameworks)
+    write_atomically(path, _rendered(report, Path(path).suffix.lower(), frameworks, fail_on))
+
+
+def _rendered(
+    report: "Report", suffix: str, frameworks: Sequence[str], fail_on: Severity
+) -> str | bytes:
+    # Renderers are imported on use: some of them load matplotlib, and one needs an extra.
+    if suffix == ".json":
+        return json.dumps(report.to_dict(), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    if suffix == ".xml":
+        from auditkit.report.render.junit import junit
+
+        return junit(report, fail_on)
+    from auditkit.report.outline import outline
+
+    if suffix == ".md":
+        from auditkit.report.render.markdown import markdown
+
+        return markdown(outline(report, frameworks))
+    if suffix == ".html":
+        from auditkit.report.render.html import html
+
+        return html(outline(report, frameworks))
+    from auditkit.report.render.pdf import pdf
+
+    return pdf(outline(report, frameworks))

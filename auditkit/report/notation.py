@@ -28,6 +28,10 @@ def plain(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), line)
 
 
+def shortened(text: str, most: int = 400) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters in all)"
+
+
 def number(value: float | None, like: float | None = None) -> str:
     """A figure to about three digits, or to as many decimals as `like` is given."""
     if value is None or math.isnan(value):

@@ -85,6 +85,12 @@ class Report:
     def __str__(self) -> str:
         return summary(self)
 
+    def _repr_html_(self) -> str:
+        from auditkit.report.outline import outline
+        from auditkit.report.render.html import framed
+
+        return framed(outline(self))
+
     def __repr__(self) -> str:
         findings = counted(len(self.findings), "finding")
         scores = filter(None, [self.headline.reported, self.headline.corrected])

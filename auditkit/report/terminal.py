@@ -93,20 +93,8 @@ def _entries(report: "Report", detailed: int, listed: int) -> Iterator[_Entry]:
 
 
 def _details(finding: Finding, report: "Report") -> Iterator[_Entry]:
-    price = words.price_sentence(finding, report.headline.metric)
-    if finding.price and finding.price.model != report.headline.model:
-        price = f"{price} Those figures are the reference model's."
-    is_open = finding.question and not finding.waiver
-    details = {
-        "price": price,
-        "fix": finding.advice,
-        "ask": finding.question if is_open else None,
-        "set": finding.answer if is_open else None,
-        "why": words.waiver_sentence(finding.waiver) if finding.waiver else None,
-    }
-    for label, text in details.items():
-        if text:
-            yield _Entry(text, label.ljust(5), _DETAIL, "cyan" if label == "set" else "")
+    for label, text in words.details(finding, report.headline).items():
+        yield _Entry(text, label.ljust(5), _DETAIL, "cyan" if label == "set" else "")
 
 
 def _omissions(findings: list[Finding], detailed: int, listed: int) -> Iterator[str]:

@@ -112,6 +112,19 @@ def standing(finding: Finding) -> str:
     return "waived" if finding.waiver else finding.severity
 
 
+def details(finding: Finding, headline: Headline) -> dict[str, str]:
+    """What plain text says beneath a finding's title, by short labels."""
+    price = price_sentence(finding, headline.metric)
+    if finding.price and finding.price.model != headline.model:
+        price = f"{price} Those figures are the reference model's."
+    said = {"price": price, "fix": finding.advice}
+    if finding.waiver:
+        said["why"] = waiver_sentence(finding.waiver)
+    else:
+        said |= {"ask": finding.question, "set": finding.answer}
+    return {label: text for label, text in said.items() if text}
+
+
 def price_sentence(finding: Finding, metric: str) -> str | None:
     """What a finding costs the score, or why that is not known."""
     price = finding.price

@@ -13,8 +13,8 @@ from auditkit.report.coding import encode
 
 Maker = Callable[[Evaluation], pd.DataFrame | dict[str, Any]]
 
-# A report does not grow with the data.
-_MOST_ROWS = 1000
+# A report does not grow with the data. This is room for 500 subgroups by 7 metrics.
+_MOST_ROWS = 3500
 
 
 def _subgroups(evaluation: Evaluation) -> pd.DataFrame:

@@ -1,0 +1,115 @@
+"""Plots of a model's predictions. Lines differ in their dashes as well as in colour."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from auditkit.data.sample import Array
+from auditkit.report.blocks import ACCENT, CONTRAST, INK, MUTED
+from auditkit.report.charts.canvas import axes, legend
+from auditkit.report.exhibits import exhibit, real, required
+from auditkit.report.notation import number, plain
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+_UNIT = (-0.02, 1.02)
+_GUIDE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
+
+
+def roc(report: "Report", ax: Axes | None = None) -> Axes:
+    """Recall against the false positive rate, over all thresholds."""
+    rate, recall = _columns(report, "roc", "false_positive_rate", "recall")
+    ax = axes(ax, "False positive rate", "Recall")
+    ax.plot(rate, recall, color=ACCENT, label="Model")
+    ax.plot([0, 1], [0, 1], label="Chance", **_GUIDE)
+    ax.set(xlim=_UNIT, ylim=_UNIT)
+    return legend(ax)
+
+
+def precision_recall(report: "Report", ax: Axes | None = None) -> Axes:
+    """Precision against recall, over all thresholds."""
+    precision, recall = _columns(report, "precision_recall", "precision", "recall")
+    ax = axes(ax, "Recall", "Precision")
+    # Steps, as average precision counts them: a straight line between points would flatter.
+    ax.step([0, *recall], [precision[0], *precision], where="pre", color=ACCENT, label="Model")
+    ax.axhline(precision[-1], label="Chance", **_GUIDE)
+    ax.set(xlim=_UNIT, ylim=_UNIT)
+    return legend(ax)
+
+
+def score_histogram(report: "Report", ax: Axes | None = None) -> Axes:
+    """How the scores of each class are spread."""
+    low, high, *sizes = _columns(report, "scores", "low", "high", "negative", "positive")
+    negative, positive = (100 * size / (size.sum() or 1) for size in sizes)
+    ax, edges = axes(ax, "Score", "Share of the class (%)"), [*low, high[-1]]
+    ax.stairs(negative, edges, fill=True, color=ACCENT, alpha=0.35, label="Negative")
+    ax.stairs(positive, edges, color=CONTRAST, linewidth=1.5, label="Positive")
+    return legend(ax)
+
+
+def reliability(report: "Report", ax: Axes | None = None) -> Axes:
+    """The observed rate against the predicted probability. Larger dots hold more rows."""
+    predicted, observed, n = _columns(report, "reliability", "predicted", "observed", "n")
+    ax = axes(ax, "Predicted probability", "Observed rate")
+    ax.plot(predicted, observed, color=ACCENT, linewidth=1, label="Model")
+    ax.scatter(predicted, observed, 5 + 70 * n / n.max(), color=ACCENT, clip_on=False)
+    ax.plot([0, 1], [0, 1], label="Calibrated", **_GUIDE)
+    ax.set(xlim=_UNIT, ylim=_UNIT)
+    return legend(ax)
+
+
+def thresholds(report: "Report", ax: Axes | None = None) -> Axes:
+    """Precision, recall and specificity at each threshold, with any declared one marked."""
+    styles = {"precision": (ACCENT, "-"), "recall": (CONTRAST, "--"), "specificity": (INK, ":")}
+    cuts, *rates = _columns(report, "thresholds", "threshold", *styles)
+    ax = axes(ax, "Threshold", "Rate")
+    for rate, (name, (colour, dashes)) in zip(rates, styles.items(), strict=True):
+        ax.plot(cuts, rate, color=colour, linestyle=dashes, label=name.capitalize())
+    if (declared := exhibit(report, "design").get("threshold")) is not None:
+        ax.axvline(declared, color=MUTED, linewidth=0.8)
+    ax.set(ylim=_UNIT)
+    return legend(ax)
+
+
+def confusion_matrix(report: "Report", ax: Axes | None = None) -> Axes:
+    """Counts by actual and predicted class, shaded by their share of the actual class."""
+    matrix = required(report, "confusion")
+    counts, names = np.array(matrix["counts"]), [plain(name) for name in matrix["classes"]]
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals > 0, totals, 1)
+    ax = axes(ax, "Predicted", "Actual")
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (actual, predicted), count in np.ndenumerate(counts):
+        colour = "white" if shares[actual, predicted] > 0.6 else INK
+        ax.text(predicted, actual, number(count.item()), color=colour, ha="center", va="center")
+    ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90 * (len(names) > 4))
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    return ax
+
+
+def residuals(report: "Report", ax: Axes | None = None) -> Axes:
+    """Actual minus predicted values, in bands of the prediction."""
+    at, mean, low, high = _columns(report, "residuals", "predicted", "residual", "low", "high")
+    ax = axes(ax, "Predicted value", "Actual − predicted")
+    ax.plot(at, mean, "o", color=ACCENT, markersize=3.5, label="Mean")
+    ax.vlines(at, low, high, color=ACCENT, alpha=0.4, label="Middle 80% of rows")
+    ax.axhline(0, **_GUIDE)
+    ax.locator_params(axis="x", nbins=5)
+    return legend(ax)
+
+
+def residual_histogram(report: "Report", ax: Axes | None = None) -> Axes:
+    """How the residuals are spread."""
+    low, high, share = _columns(report, "errors", "low", "high", "share")
+    ax = axes(ax, "Actual − predicted", "Share of rows (%)")
+    ax.stairs(100 * share, [*low, high[-1]], fill=True, color=ACCENT, alpha=0.6, label="Rows")
+    ax.axvline(0, label="No error", **_GUIDE)
+    ax.locator_params(axis="x", nbins=5)
+    return legend(ax)
+
+
+def _columns(report: "Report", name: str, *keys: str) -> list[Array]:
+    rows = required(report, name)["rows"]
+    return [np.array([real(row[key]) for row in rows]) for key in keys]

@@ -1,0 +1,92 @@
+"""The tables of estimates that documents and plots both draw as forests."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from auditkit.report.blocks import Figure, Forest, Table
+from auditkit.report.exhibits import Row, estimate_in
+from auditkit.report.notation import capital, metric_name, number, with_interval
+from auditkit.report.parts import Headline, Price
+from auditkit.report.words import METHODS
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+
+def heading(metric: str) -> str:
+    return f"{capital(metric_name(metric))} [95% interval]"
+
+
+def steps(headline: Headline) -> Table:
+    """The way from the reported score to the corrected one."""
+    lines = [("As reported", headline.reported)]
+    for step in headline.correction.steps:
+        label = f"{step.repair}, {METHODS[step.method]}" if step.check else step.repair
+        lines.append((f"Then {label}" if len(lines) > 1 else capital(label), step.score))
+    if headline.corrected:
+        lines.append(("Corrected", headline.corrected))
+    title = "From the reported score to the corrected one" if headline.corrected else "The score"
+    return Table(
+        f"{title} ({headline.direction} is better)",
+        ("Evaluation", heading(headline.metric)),
+        [(label, Figure(with_interval(score))) for label, score in lines],
+        Forest([score for _, score in lines]),
+        has_total=headline.corrected is not None,
+    )
+
+
+def price(found: Price, metric: str) -> Table:
+    lines = [("Before this repair", found.with_), (capital(found.repair), found.without)]
+    return Table(
+        "",
+        ("Evaluation", heading(metric)),
+        [(label, Figure(with_interval(score))) for label, score in lines],
+        Forest([score for _, score in lines]),
+    )
+
+
+def subgroups(report: "Report", rows: Sequence[Row], metric: str) -> Table:
+    """One metric in every subgroup, against its value on all rows."""
+    chosen = [row for row in rows if row["metric"] == metric]
+    estimates = [estimate_in(row) for row in chosen]
+    overall = report.metrics.get(metric)
+    against = f"; on all rows (dashed) it is {with_interval(overall)}" if overall else ""
+    return Table(
+        f"{capital(metric_name(metric))} by subgroup{against}",
+        ("Subgroup", "Rows", heading(metric)),
+        [
+            (subgroup_name(row), Figure(number(row["n"])), Figure(with_interval(estimate)))
+            for row, estimate in zip(chosen, estimates, strict=True)
+        ],
+        Forest(estimates, overall.value) if overall else Forest(estimates),
+    )
+
+
+def subgroup_name(row: Row) -> str:
+    return f"{row['by']}: {'(missing)' if row['group'] is None else row['group']}"
+
+
+def subgroup_metric(report: "Report", rows: Sequence[Row]) -> str:
+    """The headline metric, or the first by which subgroups are scored."""
+    metrics: list[str] = [row["metric"] for row in rows]
+    return report.headline.metric if report.headline.metric in metrics else metrics[0]
+
+
+def reliance(rows: Sequence[Row], metric: str) -> Table:
+    """What masking each input costs, beside its attribution."""
+    drops = [estimate_in(row, "drop") for row in rows]
+    has_sites = len({row.get("site") for row in rows}) > 1
+    has_shap = any(row.get("attribution") is not None for row in rows)
+    return Table(
+        f"How much {metric_name(metric)} worsens when an input is masked",
+        ("Input", *["Mean |SHAP|"] * has_shap, "Loss [95% interval]"),
+        [
+            (
+                f"{row['group']} ({row['site'] or 'all rows'})" if has_sites else str(row["group"]),
+                *[Figure(number(row.get("attribution")))] * has_shap,
+                Figure(with_interval(drop)),
+            )
+            for row, drop in zip(rows, drops, strict=True)
+        ],
+        Forest(drops, 0.0),
+    )

@@ -1,0 +1,71 @@
+"""The one outline of the document that HTML, PDF and Markdown all render."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from auditkit.report import forests, words
+from auditkit.report.blocks import Badge, Block, Code, Document, Paragraph, Section, Table
+from auditkit.report.exhibits import exhibit
+from auditkit.report.outline import checks, findings, maps, performance, record, study
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+
+def outline(report: "Report", frameworks: Sequence[str] = ()) -> Document:
+    """The whole document. A section with nothing to say is left out."""
+    # Findings come first, so that every section can cite them as 1.1, 1.2 and so on.
+    parts = [
+        ("Findings", findings.findings(report)),
+        ("Performance as reported", performance.performance(report)),
+        ("What the model relies on", performance.reliance(report)),
+        ("Data and design", study.study(report)),
+        ("What was not checked", checks.gaps(report)),
+        ("What was checked", checks.concluded(report)),
+        *(maps.evidence_map(report, name) for name in dict.fromkeys(frameworks)),
+        ("Methods", record.methods(report)),
+        ("Provenance", record.provenance(report)),
+        ("Sign-off", record.sign_off(report)),
+    ]
+    sections = [part for title, blocks in parts if (part := Section(title, list(blocks))).blocks]
+    return Document(
+        "Audit of a model evaluation",
+        _subject(report),
+        record.stamp(report),
+        Badge(report.verdict),
+        words.verdict_sentence(report),
+        " ".join(filter(None, [words.tally(report), words.coverage(report)])),
+        list(_lead(report)),
+        [replace(section, number=str(at)) for at, section in enumerate(sections, 1)],
+    )
+
+
+def _subject(report: "Report") -> str:
+    design = exhibit(report, "design")
+    if not design.get("target"):
+        return "Is the score real?"
+    if design["model"] == "the given predictions":
+        return f"Predictions of {design['target']!r}"
+    return f"Predictions of {design['target']!r} by {design['model']}"
+
+
+def _lead(report: "Report") -> Iterator[Block]:
+    yield forests.steps(report.headline)
+    if caveats := words.caveats(report):
+        yield Paragraph(" ".join(caveats), is_aside=True)
+    asked = words.open_questions(report)
+    questions = [
+        (f"{finding.question} (finding {number})", Code(finding.answer or ""))
+        for number, finding in findings.numbered(report)
+        if finding in asked
+    ]
+    if questions:
+        yield Table("Open questions", ("Only a person can say", "Setting that answers"), questions)
+    others = [
+        (f"{finding.title} (finding {number})", Badge(words.standing(finding)))
+        for number, finding in findings.numbered(report)
+        if finding not in asked and (finding.counts or finding.waiver)
+    ]
+    if others:
+        yield Table("Also found" if questions else "Found", ("Finding", "Standing"), others)

@@ -1,0 +1,143 @@
+"""Lay out a finding's evidence, which may be any JSON."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from auditkit.report.blocks import Block, Bullets, Facts, Figure, Forest, Section, Table
+from auditkit.report.exhibits import Row, estimate_in
+from auditkit.report.notation import capital, metric_name, number, p_value, shortened, with_interval
+
+_MOST_ITEMS = 12
+_MOST_ROWS = 15
+_MOST_COLUMNS = 7
+_BOUNDED = ("value", "low", "high")
+_OF_AN_ESTIMATE = {*_BOUNDED, "standard_error", "method", "n", "note", "p_value"}
+_OF_THE_TEST = ("effect", "quantity", "floor", "p_value")
+_LABELS = {"also": "Also found", "n": "Rows", "p_value": "p-value"}
+
+
+def evidence(found: Mapping[str, Any]) -> Iterator[Block]:
+    """The test and the single values as facts, and then the lists and tables."""
+    facts, blocks = list(_test(found)), []
+    totals = {f"{key}_total" for key, value in found.items() if isinstance(value, list)}
+    shown_elsewhere = {"examples", *totals, *(_OF_THE_TEST if facts else ())}
+    for key, value in found.items():
+        if key in shown_elsewhere or value in (None, [], {}):
+            continue
+        total = found.get(f"{key}_total") if isinstance(value, list) else None
+        if block := _block(key, value, total):
+            blocks += block
+        else:
+            facts.append((label(key), _value(key, value, total)))
+    if facts or blocks:
+        yield Section("Evidence", [Facts(facts), *blocks] if facts else blocks)
+
+
+def label(key: str) -> str:
+    return _LABELS.get(key) or capital(metric_name(key))
+
+
+def cell(value: Any) -> str:
+    """Any JSON value on one line."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None:
+        return Figure("–")
+    if isinstance(value, int | float):
+        return Figure(number(value))
+    if _is_estimate(value):
+        return Figure(with_interval(estimate_in(value)))
+    if isinstance(value, Mapping):
+        return _some([f"{key}: {cell(item)}" for key, item in value.items()])
+    if isinstance(value, list):
+        return _some([f"({cell(x)})" if isinstance(x, list) else cell(x) for x in value])
+    return shortened(str(value))
+
+
+def _test(found: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    if not _is_estimate(effect := found.get("effect")):
+        return
+    text = f"{capital(found.get('quantity', 'the effect'))} is {cell(effect)}"
+    if found.get("floor") is not None:
+        text += f", where {number(found['floor'])} starts to matter"
+    if found.get("p_value") is not None:
+        text += f" (adjusted p-value {p_value(found['p_value'])})"
+    yield "Effect", f"{text}."
+
+
+def _block(key: str, value: Any, total: int | None) -> list[Block]:
+    if isinstance(value, Mapping) and not _is_estimate(value):
+        nested = all(
+            isinstance(item, Mapping) and not _is_estimate(item) for item in value.values()
+        )
+        rows = [
+            {"name": name, **(item if nested else {"value": item})} for name, item in value.items()
+        ]
+        return [_table(key, rows, len(rows))]
+    if isinstance(value, list) and all(isinstance(item, Mapping) for item in value):
+        return [_table(key, value, total or len(value))]
+    if key == "also" and isinstance(value, list):
+        more = (total or len(value)) - _MOST_ITEMS
+        items = [f"Also: {cell(item)}" for item in value[:_MOST_ITEMS]]
+        return [Bullets([*items, *[f"And {more:,} more."] * (more > 0)])]
+    return []
+
+
+def _value(key: str, value: Any, total: int | None) -> str:
+    if not isinstance(value, list):
+        return cell(value)
+    if key.endswith("rows") and all(isinstance(item, int) for item in value):
+        return f"At positions {_some([str(item) for item in value], total)} (counted from 0)"
+    return _some([cell([item]) for item in value], total)
+
+
+def _table(key: str, rows: Sequence[Row], total: int) -> Table:
+    rows = [_gathered(row) for row in rows[:_MOST_ROWS]]
+    keys = [k for k in {k: 0 for row in rows for k in row} if any(_has(row, k) for row in rows)]
+    drawn = next((k for k in keys if all(_is_estimate(row.get(k)) for row in rows)), None)
+    # The forest stands beside the last column, so the estimates that it draws go there.
+    keys = [k for k in keys if k != drawn] + [drawn] * (drawn is not None)  # type: ignore[operator]
+    cuts = [f"the first {len(rows)} of {total:,}"] * (total > len(rows))
+    if len(keys) > _MOST_COLUMNS:
+        cuts.append(f"{_MOST_COLUMNS} of {len(keys)} columns")
+        keys = [*keys[: _MOST_COLUMNS - 1], keys[-1]]
+    is_drawn = drawn is not None and len(rows) > 1 and 1 < len(keys) <= 4
+    return Table(
+        label(key) + (f" ({'; '.join(cuts)})" if cuts else ""),
+        [label(k) for k in keys] or [""],
+        [[_entry(k, row.get(k)) for k in keys] or [""] for row in rows],
+        Forest([estimate_in(row[keys[-1]]) for row in rows]) if is_drawn else None,
+    )
+
+
+def _entry(key: str, value: Any) -> str:
+    if key == "p_value" and isinstance(value, float):
+        return Figure(p_value(value))
+    return cell(value)
+
+
+def _has(row: Row, key: str) -> bool:
+    return row.get(key) is not None
+
+
+def _gathered(row: Row) -> Row:
+    """A row whose `value`, `low` and `high` have become one estimate."""
+    if not _has_bounds(row):
+        return row
+    spent = {*_BOUNDED, "standard_error", "method"}
+    others = {key: item for key, item in row.items() if key not in spent}
+    return {**others, "value": {key: row[key] for key in _BOUNDED}}
+
+
+def _has_bounds(row: Row) -> bool:
+    return all(isinstance(row.get(key, ""), int | float | None) for key in _BOUNDED)
+
+
+def _is_estimate(value: Any) -> bool:
+    return isinstance(value, Mapping) and _has_bounds(value) and set(value) <= _OF_AN_ESTIMATE
+
+
+def _some(items: Sequence[str], total: int | None = None) -> str:
+    shown = items[:_MOST_ITEMS]
+    more = (total or len(items)) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,47 @@
+"""Each finding: what it is, its price, its fix and its evidence."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from auditkit.report import forests, words
+from auditkit.report.blocks import Badge, Block, Code, Facts, Paragraph, Section
+from auditkit.report.outline.evidence import evidence
+from auditkit.report.outline.examples import Gallery
+from auditkit.report.parts import Finding
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+
+def numbered(report: "Report") -> list[tuple[str, Finding]]:
+    return [(f"1.{at}", finding) for at, finding in enumerate(report.findings, 1)]
+
+
+def findings(report: "Report") -> Iterator[Block]:
+    if not report.findings:
+        yield Paragraph("There are none. That holds only for the checks that concluded.")
+    gallery = Gallery()
+    for number, finding in numbered(report):
+        blocks = [
+            *_account(finding, report),
+            *evidence(finding.evidence),
+            *gallery.show(finding.evidence.get("examples")),
+        ]
+        yield Section(finding.title, blocks, number, Badge(words.standing(finding)))
+
+
+def _account(finding: Finding, report: "Report") -> Iterator[Block]:
+    metric = report.headline.metric
+    price = words.price_sentence(finding, metric)
+    asks = next((check.asks for check in report.checks if check.name == finding.check), "")
+    facts = {
+        "Waived": finding.waiver and words.waiver_sentence(finding.waiver),
+        "Check": f"{finding.check} ({finding.family}). {asks}".strip(),
+        "Price": f"{price} {words.price_basis(finding.price)}" if finding.price else price,
+        "Fix": finding.advice,
+        "Question": finding.question,
+        "Answer with": finding.answer and Code(finding.answer),
+    }
+    yield Facts([(label, text) for label, text in facts.items() if text])
+    if finding.price:
+        yield forests.price(finding.price, metric)

@@ -1,0 +1,158 @@
+"""The model as it was handed in: its metrics, subgroups, curves and reliance on inputs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from auditkit.report import forests
+from auditkit.report.blocks import Block, Bullets, Chart, Charts, Figure, Paragraph, Section, Table
+from auditkit.report.exhibits import Row, estimate_in, exhibit, rows_of
+from auditkit.report.notation import capital, joined, metric_name, number, with_interval
+from auditkit.report.outline.evidence import cell, label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from auditkit.report.report import Report
+
+_MOST_INPUTS = 20
+_METRICS_PER_TABLE = 3
+# For each exhibit: the plot that draws it, its title, and how to read it.
+_CHARTS = {
+    "roc": ("roc", "ROC curve", "Nearer the top left is better."),
+    "precision_recall": (
+        "precision_recall",
+        "Precision and recall",
+        "The share of flagged rows that are positive, as more positives are caught.",
+    ),
+    "scores": ("score_histogram", "Scores by class", "Less overlap means better separation."),
+    "reliability": (
+        "reliability",
+        "Reliability",
+        "Probabilities mean what they say on the diagonal. Larger dots hold more rows.",
+    ),
+    "thresholds": ("thresholds", "Thresholds", "The rates if rows from each score up are flagged."),
+    "residuals": ("residuals", "Residuals", "Means away from zero show a systematic error."),
+    "errors": ("residual_histogram", "Spread of errors", "Long tails show rare, large errors."),
+}
+_SUMMED_UP_BY = {"roc": "roc_auc", "precision_recall": "average_precision", "errors": "mae"}
+
+
+def performance(report: "Report") -> Iterator[Block]:
+    parts = [
+        *_metrics(report),
+        *_under("Subgroups", _subgroups(report)),
+        *_under("Predictions", _predictions(report)),
+    ]
+    if not parts:
+        return
+    if report.headline.model == "reference":
+        yield Paragraph("These figures describe the built-in reference model, not one of yours.")
+    if report.headline.correction.status != "none-needed":
+        yield Paragraph("No repair is made in this section: its figures still have the flaws.")
+    yield from parts
+
+
+def reliance(report: "Report") -> Iterator[Block]:
+    if not (rows := rows_of(report, "reliance")):
+        return
+    whose = "the reference model" if report.headline.model == "reference" else "the model"
+    yield Paragraph(
+        f"Masking shows what {whose}'s score depends on, and SHAP what moves its predictions. "
+        "Neither says whether an input is legitimate, and inputs that overlap can cover for "
+        "each other."
+    )
+    yield forests.reliance(rows[:_MOST_INPUTS], report.headline.metric)
+    yield from remainder(report, "reliance", _MOST_INPUTS)
+
+
+def remainder(report: "Report", name: str, shown: int) -> Iterator[Block]:
+    """A note on the lines of an exhibit that the document leaves out."""
+    if (total := exhibit(report, name)["total"]) > shown:
+        yield Paragraph(f"These are the first {shown:,} of {total:,} lines.", is_aside=True)
+
+
+def _under(title: str, blocks: Iterator[Block]) -> list[Section]:
+    section = Section(title, list(blocks))
+    return [section] if section.blocks else []
+
+
+def _metrics(report: "Report") -> Iterator[Block]:
+    defined = {name: e for name, e in report.metrics.items() if not math.isnan(e.value)}
+    if defined:
+        yield Table(
+            "Metrics on all test rows",
+            ("Metric", "Value [95% interval]", "Interval method"),
+            [(label(name), Figure(with_interval(e)), e.method) for name, e in defined.items()],
+        )
+    yield from _notes([(metric_name(name), e.note) for name, e in report.metrics.items()])
+
+
+def _notes(notes: Sequence[tuple[str, str | None]]) -> Iterator[Block]:
+    """Each distinct note once, after the names of what it applies to."""
+    subjects: dict[str, dict[str, None]] = {}
+    for subject, note in notes:
+        if note:
+            subjects.setdefault(note, {})[subject] = None
+    if subjects:
+        yield Bullets([f"{capital(joined(names))}: {note}" for note, names in subjects.items()])
+
+
+def _subgroups(report: "Report") -> Iterator[Block]:
+    if not (rows := rows_of(report, "subgroups")):
+        return
+    lead = forests.subgroup_metric(report, rows)
+    yield forests.subgroups(report, rows, lead)
+    others = list(dict.fromkeys(row["metric"] for row in rows if row["metric"] != lead))
+    for at in range(0, len(others), _METRICS_PER_TABLE):
+        yield _by_subgroup(rows, others[at : at + _METRICS_PER_TABLE])
+    yield from remainder(report, "subgroups", len(rows))
+    yield from _notes([(f"For {forests.subgroup_name(row)}", row.get("note")) for row in rows])
+
+
+def _by_subgroup(rows: Sequence[Row], metrics: Sequence[str]) -> Table:
+    groups: dict[tuple[str, str], dict[str, str]] = {}
+    for row in rows:
+        key = (forests.subgroup_name(row), repr(row["group"]))
+        groups.setdefault(key, {})[row["metric"]] = Figure(with_interval(estimate_in(row)))
+    return Table(
+        "",
+        ("Subgroup", *map(label, metrics)),
+        [(name, *(cells.get(m, "") for m in metrics)) for (name, _), cells in groups.items()],
+    )
+
+
+def _predictions(report: "Report") -> Iterator[Block]:
+    if charts := [_chart(report, name) for name in _CHARTS if exhibit(report, name)]:
+        if exhibit(report, "design").get("folds", 1) > 1:
+            yield Paragraph("Curves pool the folds, whereas metrics are means over them.", True)
+        yield Charts(charts)
+    if matrix := exhibit(report, "confusion"):
+        weighted = " (weighted)" if exhibit(report, "design").get("is_weighted") else ""
+        yield Table(
+            f"Confusion matrix{weighted}: a column for each predicted class",
+            ("Actual class", *matrix["classes"]),
+            [
+                (name, *map(cell, counts))
+                for name, counts in zip(matrix["classes"], matrix["counts"], strict=True)
+            ],
+        )
+    if rows := rows_of(report, "classes"):
+        keys = [key for key in rows[0] if key not in ("prevalence", "specificity")]
+        cells = [[cell(row[key]) for key in keys] for row in rows]
+        yield Table("Each class against the rest", [label(key) for key in keys], cells)
+
+
+def _chart(report: "Report", name: str) -> Chart:
+    plot, title, description = _CHARTS[name]
+    if estimate := report.metrics.get(metric := _SUMMED_UP_BY.get(name, "")):
+        description += f" {label(metric)} is {number(estimate.value)}."
+    return Chart(title, description, partial(_draw, plot, report))
+
+
+def _draw(plot: str, report: "Report", ax: "Axes") -> None:
+    # Markdown shows no charts, and does not wait for them to be imported.
+    from auditkit.report.charts import curves
+
+    getattr(curves, plot)(report, ax)
