@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from auditkit.checks.signal import Signal
     from auditkit.data.reading import read_table
     from auditkit.errors import InputError
+    from auditkit.integrations.mlflow import log_to_mlflow
     from auditkit.report.report import Report, load_report
     from auditkit.stats.comparing import compare
     from auditkit.stats.estimating import estimate
@@ -39,6 +40,7 @@ _HOMES = {
     "find_duplicates": "analysis.duplicates",
     "find_slices": "analysis.slice_search",
     "load_report": "report.report",
+    "log_to_mlflow": "integrations.mlflow",
     "read_table": "data.reading",
     "slice_metrics": "analysis.slices",
 }
@@ -58,6 +60,7 @@ __all__ = [
     "find_duplicates",
     "find_slices",
     "load_report",
+    "log_to_mlflow",
     "metrics",
     "plots",
     "read_table",

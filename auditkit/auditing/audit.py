@@ -1,94 +1,170 @@
 """`audit()`: from tables and a model to a Report."""
 
+import inspect
 import math
+import os
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
+from auditkit.auditing.configuration import COMMAND_KEYS, read_configuration
 from auditkit.auditing.correction import correct
 from auditkit.auditing.exhibits import exhibits
+from auditkit.auditing.listeners import publish
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
 from auditkit.auditing.provenance import provenance
 from auditkit.auditing.scorecard import scorecard
 from auditkit.auditing.selection import select
-from auditkit.auditing.settings import settings_from
+from auditkit.auditing.settings import SPECS, Settings, settings_from
 from auditkit.auditing.stages import Proceedings
 from auditkit.auditing.verdict import verdict_of
+from auditkit.auditing.waivers import Waivers
 from auditkit.checks.check import Check
+from auditkit.data.models import load_model
 from auditkit.data.read_options import ReadOptions
+from auditkit.data.roles import Roles
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
-from auditkit.report.parts import Headline
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.report.parts import SEVERITIES, Headline
 from auditkit.report.report import Report
 
-_SEVERITIES = ("fail", "warn", "info")
+Fit = Callable[[Any, Any], Any]
 
 
 def audit(
     data: Any,
     *,
-    train: Any = None,
-    fresh: Any = None,
-    predictions_file: Any = None,
-    model: Any = None,
-    fit: Callable[[Any, Any], Any] | None = None,
-    cv: Any = None,
+    fit: Fit | None = None,
+    config: str | os.PathLike[str] | None = None,
+    trust_model: bool = False,
     extra_checks: Sequence[Check] = (),
-    progress: bool | None = None,
     **settings: Any,
 ) -> Report:
-    """Find the flaws in an evaluation, price each, and correct the score."""
+    """Find the flaws in an evaluation, price each one, and correct the score.
+
+    An audit does all that its inputs allow, and says what more would unlock. With neither a
+    model nor its scores, it audits the table itself on a built-in reference model.
+
+    Parameters
+    ----------
+    data
+        The rows that are scored: a pandas, polars or Arrow table, a path, or `(X, y)`.
+    fit
+        `lambda X, y: model`, so that a model from outside scikit-learn can be refitted.
+    config
+        A TOML file of settings. Keywords override it.
+    trust_model
+        Allow a `model` file whose loading can run code.
+    extra_checks
+        Checks of your own, made with `auditkit.check`.
+    **settings
+        Any of those below.
+
+    Returns
+    -------
+    Report
+
+    Raises
+    ------
+    InputError
+        If the inputs cannot be used. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"y": [0, 1] * 50, "score": [0.2, 0.7, 0.4, 0.3] * 25})
+    >>> audit(table, target="y", scores="score", metric="roc_auc").headline.reported.value
+    0.75
+    """
+    configured = {} if config is None else read_configuration(config)
+    chosen = settings_from({k: v for k, v in configured.items() if k not in COMMAND_KEYS}, settings)
+    today = datetime.now(UTC).date()
+    return publish(
+        run_audit(data, chosen, today, fit=fit, trust_model=trust_model, extra_checks=extra_checks)
+    )
+
+
+def run_audit(
+    data: Any,
+    settings: Settings,
+    today: date,
+    *,
+    fit: Fit | None = None,
+    trust_model: bool = False,
+    extra_checks: Sequence[Check] = (),
+) -> Report:
+    """Audit with the waivers that are in force on `today`."""
     started = datetime.now(UTC)
-    chosen = settings_from(settings)
-    selection = select(chosen, extra_checks)
-    with progress_shown(progress) as announce:
+    selection = select(settings, extra_checks)
+    waivers = Waivers(settings.waivers, [check.name for check in selection.checks], today)
+    with progress_shown(settings.progress) as announce:
         announce("reading and predicting")
-        evaluation, notes = assemble(
-            data,
-            chosen,
-            train=train,
-            fresh=fresh,
-            model=model,
-            fit=fit,
-            cv=cv,
-            metric=chosen.metric,
-            seed=chosen.seed,
-            n_jobs=chosen.n_jobs,
-            predictions_file=predictions_file,
-            reading=ReadOptions.among(vars(chosen)),
-        )
-        if math.isnan((reported := evaluation.score()).value):
-            raise InputError(
-                f"{evaluation.metric.name} has no value here. {reported.note} Pass another "
-                "metric=, or what this one needs."
-            )
-        proceedings = Proceedings(evaluation, lambda finding: None)
-        proceedings.run(selection.checks, selection.left_out, chosen.check_options or {}, announce)
-        corrected, correction = correct(evaluation, proceedings.flaws)
+        reported, notes = _evaluation(data, settings, fit, trust_model)
+        proceedings = Proceedings(reported, waivers.covering)
+        proceedings.run(selection, announce)
+        corrected, correction = correct(reported, proceedings.flaws)
         announce("describing the model")
-        described = exhibits(evaluation)
-    findings = sorted(proceedings.findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+        metrics, described = scorecard(reported), exhibits(reported)
+    findings = sorted(proceedings.findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    arguments = {"data": data, "fit": fit, "extra_checks": extra_checks, **vars(settings)}
     return Report(
-        verdict=verdict_of(findings, proceedings.results, selection.required),
+        verdict=verdict_of(findings, proceedings.results),
         headline=Headline(
-            evaluation.metric.name,
-            evaluation.score(),
+            reported.metric.name,
+            reported.score(),
             corrected.score() if corrected else None,
             correction,
-            evaluation.metric.direction,
-            whose(evaluation),
-            evaluation.why_metric,
+            reported.metric.direction,
+            whose(reported),
+            reported.why_metric,
         ),
         findings=tuple(findings),
         checks=tuple(proceedings.results),
-        metrics=scorecard(evaluation),
-        notes=tuple(notes),
+        metrics=metrics,
+        notes=(*notes, *waivers.remarks(findings)),
         exhibits=described,
-        provenance=provenance(
-            evaluation,
-            chosen,
-            {"data": data, "train": train, "fresh": fresh, "predictions_file": predictions_file},
-            started,
-        ),
+        provenance=provenance(arguments, reported.table, started),
     )
+
+
+def _evaluation(
+    data: Any, settings: Settings, fit: Fit | None, trust_model: bool
+) -> tuple[Evaluation, list[str]]:
+    model = settings.model
+    if isinstance(model, str | os.PathLike):
+        model = load_model(os.fspath(model), trust=trust_model)
+    evaluation, notes = assemble(
+        data,
+        Roles.among(vars(settings)),
+        train=settings.train,
+        fresh=settings.fresh,
+        predictions_file=settings.predictions_file,
+        model=model,
+        fit=fit,
+        cv=settings.cv,
+        metric=settings.metric,
+        seed=settings.seed,
+        n_jobs=settings.n_jobs,
+        reading=ReadOptions.among(vars(settings)),
+    )
+    if math.isnan((score := evaluation.score()).value):
+        raise InputError(
+            f"{evaluation.metric.name} has no value here. {score.note} Pass another metric=, or "
+            "what this one needs."
+        )
+    return evaluation, notes
+
+
+def _spell_out_settings(function: Any) -> None:
+    """Show each setting in `help()` and in a notebook's completions."""
+    *own, _ = inspect.signature(function).parameters.values()
+    keywords = [inspect.Parameter(name, own[-1].kind, default=None) for name in SPECS]
+    function.__signature__ = inspect.Signature([*own, *keywords], return_annotation=Report)
+    entries = [f"{name}\n    {spec.metadata['doc']}" for name, spec in SPECS.items()]
+    manual = inspect.getdoc(function) or ""
+    function.__doc__ = manual.replace("**settings\n    Any of those below.", "\n".join(entries))
+
+
+_spell_out_settings(audit)

@@ -4,57 +4,87 @@ import hashlib
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from auditkit.auditing.settings import Settings
-from auditkit.evaluation.evaluation import Evaluation
+from auditkit.auditing.settings import SPECS, Settings
 from auditkit.report.coding import encode
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
+# These change no figure, and running an audit again must not act on them.
+_UNRECORDED = ("repaired", "progress", "n_jobs")
+_CHUNK = 2**20
 
 
 def provenance(
-    evaluation: Evaluation, settings: Settings, sources: Mapping[str, Any], started: datetime
+    arguments: Mapping[str, Any], table: pd.DataFrame | None, started: datetime
 ) -> dict[str, Any]:
-    """Versions, times, the settings that differ from the defaults, and a hash of each input."""
+    """Versions, times, a hash of each input, and the settings that are not defaults.
+
+    `in_memory` names the arguments that were Python objects, and so cannot be recorded.
+    """
     defaults = Settings()
-    changed = {
-        spec.name: value
-        for spec in fields(settings)
-        if (value := getattr(settings, spec.name)) != getattr(defaults, spec.name)
+    inputs, settings, in_memory = {}, {}, []
+    for name, value in arguments.items():
+        is_file = name == "data" or (name in SPECS and SPECS[name].metadata["kind"] == "path")
+        if name in _UNRECORDED or value is None:
+            continue
+        if not _is_plain(value) or (name == "data" and value == "-"):
+            in_memory.append(name)
+            continue
+        if is_file and (Path(value).exists() or name == "ledger"):
+            inputs[name] = {"path": str(value), **file_hash(Path(value))}
+        if name == "seed" or (name != "data" and value != getattr(defaults, name, ())):
+            settings[name] = value
+    if table is not None:
+        inputs["table"] = {"rows": len(table), "sha256": _table_hash(table)}
+    return {
+        **versions(),
+        "started": started.isoformat(timespec="seconds"),
+        "seconds": round((datetime.now(UTC) - started).total_seconds(), 1),
+        "inputs": inputs,
+        "settings": encode(settings),
+        "in_memory": in_memory,
     }
-    inputs = {name: _file(source) for name, source in sources.items() if _is_path(source)}
-    inputs["table"] = {"rows": len(evaluation.table), "sha256": table_hash(evaluation.table)}
+
+
+def versions() -> dict[str, Any]:
     return {
         "auditkit": version("auditkit-ml"),
         "python": platform.python_version(),
         "libraries": {name: version(name) for name in _LIBRARIES},
-        "started": started.isoformat(timespec="seconds"),
-        "seconds": round((datetime.now(UTC) - started).total_seconds(), 1),
-        "inputs": inputs,
-        "settings": encode({**changed, "metric": evaluation.metric.name, "seed": settings.seed}),
     }
 
 
-def table_hash(table: pd.DataFrame) -> str:
+def file_hash(path: Path) -> dict[str, Any]:
+    """The size and SHA-256 of a file, or of a folder's files in order of their names."""
+    digest, size = hashlib.sha256(), 0
+    for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if member.is_file():
+            with member.open("rb") as file:
+                while chunk := file.read(_CHUNK):
+                    digest.update(chunk)
+                    size += len(chunk)
+    return {"bytes": size, "sha256": digest.hexdigest()}
+
+
+def _table_hash(table: pd.DataFrame) -> str:
     digest = hashlib.sha256()
     for name, column in table.items():
-        cells = column.astype(str) if column.dtype.kind == "O" else column
+        cells = column.astype(str) if column.dtype.kind in "OV" else column
         digest.update(str(name).encode(errors="backslashreplace"))
         digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
     return digest.hexdigest()
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).is_file()
-
-
-def _file(path: str | os.PathLike[str]) -> dict[str, str]:
-    with Path(path).open("rb") as file:
-        return {"path": str(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(_is_plain, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.generic | date | os.PathLike)

@@ -1,12 +1,13 @@
 """Run the checks in order, each on the evaluation as the earlier ones left it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.auditing.budget import shares
 from auditkit.auditing.findings import by_cause, finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling, adjusted
+from auditkit.auditing.selection import Selection
 from auditkit.checks.check import STAGES, Check
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
@@ -39,31 +40,28 @@ class Proceedings:
     def __post_init__(self) -> None:
         self.current = self.reported
 
-    def run(
-        self,
-        checks: Sequence[Check],
-        left_out: Mapping[str, str],
-        options: Mapping[str, Mapping[str, Any]],
-        announce: Callable[[str], None],
-    ) -> None:
-        """Run the checks, except those for which `left_out` gives a reason."""
-        alphas = shares(checks, self.reported)
-        for check in sorted(checks, key=lambda check: STAGES.index(check.stage)):
+    def run(self, selection: Selection, announce: Callable[[str], None]) -> None:
+        alphas = shares(selection.checks, self.reported)
+        for check in sorted(selection.checks, key=lambda check: STAGES.index(check.stage)):
             lacking = check.lacking(self.reported)
-            if reason := left_out.get(check.name) or (lacking and f"It needs {lacking}."):
-                self._end(check, "skipped", reason)
-                continue
-            announce(check.name)
-            try:
-                self._run(check, alphas[check.name], options.get(check.name, {}))
-            except InputError:
-                raise
-            except CannotScore as error:
-                self._end(check, "inconclusive", f"It could not be run: {error}.")
-            except Exception as error:  # noqa: BLE001  One crash must not lose the other checks.
-                self._end(check, "errored", f"{type(error).__name__}: {error}")
+            if reason := selection.left_out.get(check.name) or (lacking and f"It needs {lacking}."):
+                result = _ended(check, "skipped", reason)
+            else:
+                announce(check.name)
+                result = self._try(check, alphas[check.name], selection.options.get(check.name, {}))
+            self.results.append(replace(result, required=check.name in selection.required))
 
-    def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> None:
+    def _try(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
+        try:
+            return self._run(check, alpha, options)
+        except InputError:
+            raise
+        except CannotScore as error:
+            return _ended(check, "inconclusive", f"It could not be run: {error}.")
+        except Exception as error:  # noqa: BLE001  One crash must not lose the other checks.
+            return _ended(check, "errored", f"{type(error).__name__}: {error}")
+
+    def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
         is_repairing = check.stage != "model"
         seen = current = self.current if is_repairing else self.reported
         signals = adjusted(list(check.search(seen, **options)))
@@ -80,13 +78,14 @@ class Proceedings:
             self.findings.append(finding := self._finding(check, cause))
             if finding.counts and is_repairing:
                 self.flaws.append(Flaw(finding, cause[0].signal.repair))
-        self.results.append(result_of(check, rulings, alpha, seen))
         if is_repairing:
             self.current = current
+        return result_of(check, rulings, alpha, seen)
 
     def _finding(self, check: Check, rulings: list[Ruling]) -> Finding:
         finding = finding_of(check, rulings)
         return replace(finding, waiver=self.waiver_for(finding))
 
-    def _end(self, check: Check, status: Status, reason: str) -> None:
-        self.results.append(CheckResult(check.name, check.family, status, reason, check.asks))
+
+def _ended(check: Check, status: Status, reason: str) -> CheckResult:
+    return CheckResult(check.name, check.family, status, reason, check.asks)

@@ -1,18 +1,13 @@
 """The verdict."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from auditkit.report.parts import CheckResult, Finding, Verdict
 
 
-def verdict_of(
-    findings: Sequence[Finding], results: Sequence[CheckResult], required: Collection[str]
-) -> Verdict:
+def verdict_of(findings: Sequence[Finding], results: Sequence[CheckResult]) -> Verdict:
     severities = {finding.severity for finding in findings if finding.counts}
     if severities:
         return "fail" if "fail" in severities else "warn"
-    concluded = {result.name for result in results if result.status in ("passed", "flagged")}
-    has_crashed = any(result.status == "errored" for result in results)
-    if has_crashed or not concluded or not concluded.issuperset(required):
-        return "inconclusive"
-    return "pass"
+    has_gap = any(r.status == "errored" or (r.required and not r.has_concluded) for r in results)
+    return "inconclusive" if has_gap or not any(r.has_concluded for r in results) else "pass"

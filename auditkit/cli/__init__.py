@@ -8,8 +8,12 @@ import click
 from auditkit.cli.audit import audit
 from auditkit.cli.compare import compare
 from auditkit.cli.demo import demo
+from auditkit.cli.diff import diff
 from auditkit.cli.explain import explain
+from auditkit.cli.init import init
 from auditkit.cli.options import flag_hint
+from auditkit.cli.render import render
+from auditkit.cli.verify import verify
 from auditkit.errors import InputError
 
 _INTERRUPTED = 130
@@ -50,5 +54,5 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-for _command in (audit, compare, demo, explain):
+for _command in (audit, compare, demo, diff, explain, init, render, verify):
     main.add_command(_command)

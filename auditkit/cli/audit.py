@@ -1,68 +1,41 @@
 """`auditkit audit`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-from auditkit.cli.options import format_flag, given, score_columns, setting_flags
+from auditkit.auditing.configuration import COMMAND_KEYS, find_configuration, read_configuration
+from auditkit.auditing.settings import Settings
+from auditkit.cli.options import flags_of, format_flag, given, score_columns, trust_flag
+from auditkit.cli.reporting import Delivery
 
 
 @click.command()
 @click.argument("table")
-@click.option("--train", metavar="FILE", help="The rows that the model was fitted on.")
-@click.option("--fresh", metavar="FILE", help="Later or outside rows, labelled or not.")
-@click.option("--cv", type=int, metavar="FOLDS", help="Cross-validate with shuffled folds.")
-@click.option("--model", metavar="FILE", help="A model file, or module:name.")
-@click.option("--trust-model", is_flag=True, help="Allow a model whose loading can run code.")
 @click.option(
     "--scores", multiple=True, metavar="COLUMN", help="The model's scores; or CLASS=COLUMN each."
 )
-@click.option("--predictions-file", metavar="FILE", help="Scores to join to TABLE on --key.")
-@setting_flags()
+@flags_of(Settings)
+@trust_flag
 @click.option(
-    "--out",
-    multiple=True,
+    "--config",
     type=click.Path(path_type=Path),
-    help="Write the report as .json, .html, .pdf, .md or .xml. Repeatable.",
+    help="A TOML file of settings; by default this folder's auditkit.toml or pyproject.toml.",
 )
-@click.option(
-    "--fail-on",
-    type=click.Choice(["info", "warn", "fail"]),
-    default="warn",
-    show_default=True,
-    help="The severity from which the exit status is 1.",
-)
+@flags_of(Delivery)
 @format_flag
-@click.option("--progress/--no-progress", default=None, help="Show each step on standard error.")
-def audit(
-    table: str,
-    model: str | None,
-    trust_model: bool,
-    scores: tuple[str, ...],
-    out: tuple[Path, ...],
-    fail_on: str,
-    style: str,
-    **flags: Any,
-) -> None:
+def audit(table: str, config: Path | None, trust_model: bool, style: str, **flags: Any) -> None:
     """Audit a model's score on TABLE or, given no model or scores, the table itself."""
     from auditkit.auditing.audit import audit as run
-    from auditkit.data.models import load_model
-    from auditkit.report.formats import check_path, save
-    from auditkit.report.terminal import print_summary
 
-    for path in out:
-        check_path(path)
-    loaded = None if model is None else load_model(model, trust=trust_model)
-    report = run(table, model=loaded, **given({**flags, "scores": score_columns(scores)}))
-    if style == "json":
-        click.echo(json.dumps(report.to_dict(), indent=1, allow_nan=False))
-    else:
-        print_summary(report)
-    for path in out:
-        save(report, path, fail_on=fail_on)
-        click.echo(f"Wrote {path}", err=True)
-    if any(result.status == "errored" for result in report.checks):
-        raise click.exceptions.Exit(2)
-    raise click.exceptions.Exit(int(report.verdict != "pass"))
+    values = given({**flags, "scores": score_columns(flags["scores"])})
+    if config := config or find_configuration(Path()):
+        values = read_configuration(config) | values
+        click.echo(f"Using the settings in {config}", err=True)
+    delivery = Delivery.among(values)
+    delivery.check()
+    settings = {name: value for name, value in values.items() if name not in COMMAND_KEYS}
+    report = run(table, trust_model=trust_model, **settings)
+    delivery.deliver(report, style)
+    raise click.exceptions.Exit(delivery.exit_status(report))

@@ -7,28 +7,38 @@ from typing import Any, TypeVar
 
 import click
 
-from auditkit.auditing.settings import Settings
+from auditkit.auditing.settings import SPECS, Settings
+from auditkit.data.declaring import Declared
 from auditkit.data.read_options import ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_SPECS = {spec.name: spec for spec in fields(Settings)}
-_TYPES = {"integer": click.INT, "number": click.FLOAT}
+_TYPES = {"integer": click.INT, "folds": click.INT, "number": click.FLOAT}
 
 
-def setting_flags(*names: str) -> Callable[[Command], Command]:
-    """Add a flag for each named setting or, without names, for all that take plain values."""
+def flags_of(group: type[Declared], *names: str) -> Callable[[Command], Command]:
+    """Add a flag for each named setting of a group or, without names, for all that have one."""
+    specs = {spec.name: spec for spec in fields(group)}
 
     def decorate(command: Command) -> Command:
-        for name in reversed(names or _SPECS):
-            if _SPECS[name].metadata["kind"] != "object":
-                command = _option(_SPECS[name])(command)
+        for name in reversed(names or specs):
+            if specs[name].metadata["kind"] != "object":
+                command = _option(specs[name])(command)
         return command
 
     return decorate
 
 
+def setting_flags(*names: str) -> Callable[[Command], Command]:
+    return flags_of(Settings, *names)
+
+
 def reading_flags(command: Command) -> Command:
-    return setting_flags(*(spec.name for spec in fields(ReadOptions)))(command)
+    return flags_of(ReadOptions)(command)
+
+
+def trust_flag(command: Command) -> Command:
+    doc = "Allow a model whose loading can run code."
+    return click.option("--trust-model", is_flag=True, help=doc)(command)
 
 
 def reading_options(flags: Mapping[str, Any]) -> ReadOptions:
@@ -66,11 +76,7 @@ def flag_hint(message: str) -> str:
     """The flags for the keywords that an error message names."""
     spoken = re.findall(r"\b([a-z_]+)=|\b([a-z]+_[a-z_]+)\b", message)
     names = dict.fromkeys(with_sign or bare for with_sign, bare in spoken)
-    flags = [
-        _flag(_SPECS[name]) if name in _SPECS else "--" + name.replace("_", "-")
-        for name in names
-        if name in _SPECS or name in ("train", "fresh", "model", "cv", "predictions_file")
-    ]
+    flags = [_flag(SPECS[name]) for name in names if name in SPECS]
     return f"\nOn the command line: {', '.join(flags)}." if flags else ""
 
 
@@ -83,12 +89,13 @@ def _option(spec: Field[Any]) -> Callable[[Command], Command]:
     kind = about["kind"]
     extra: dict[str, Any] = {"multiple": kind in ("texts", "mapping")}
     if kind == "switch":
-        extra = {"is_flag": True, "default": None}
+        flag, extra = f"{flag}/--no-{flag[2:]}", {"default": None}
     elif kind == "mapping":
         extra |= {"metavar": "NAME=VALUE", "callback": lambda _, __, values: pairs(values, flag)}
     elif about["choices"]:
         extra["type"] = click.Choice(about["choices"])
     else:
-        extra |= {"type": _TYPES.get(kind), "metavar": "COLUMN" if about["column"] else None}
+        metavar = "COLUMN" if about["column"] else "PATH" if kind == "path" else None
+        extra |= {"type": _TYPES.get(kind), "metavar": metavar}
     doc = about["doc"] + (" Repeatable." if extra.get("multiple") else "")
     return click.option(flag, spec.name, help=doc, **extra)

@@ -1,5 +1,7 @@
 """Columns of any dtype, as numbers or as codes."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -65,4 +67,4 @@ def _hashable(cell: object) -> object:
         return tuple(map(_hashable, cell))
     if isinstance(cell, set):
         return frozenset(cell)
-    return cell if type(cell).__hash__ else repr(cell)
+    return cell if isinstance(cell, Hashable) else repr(cell)

@@ -3,14 +3,14 @@
 No numeric library is imported here or by the declarations, so that `--help` is quick.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from auditkit.errors import InputError, suggestion
 
-Kind = Literal["text", "texts", "mapping", "integer", "number", "switch", "object"]
-_EMPTY: dict[Kind, object] = {"texts": (), "switch": False}
+Kind = Literal["text", "texts", "mapping", "integer", "number", "switch", "path", "folds", "object"]
 
 
 def setting(
@@ -25,12 +25,12 @@ def setting(
     """Declare a keyword of `audit()`, which is also a flag and a configuration key.
 
     `flag` is the singular of a list's name. `column` says that the values name columns.
-    An "object" has no flag.
+    An "object" has no flag; in Python, a "path" or "folds" may be any object too.
     """
     metadata = {"doc": doc, "kind": kind, "flag": flag, "choices": choices, "column": column}
     if kind == "mapping":
         return field(default_factory=dict, metadata=metadata)
-    return field(default=_EMPTY.get(kind) if default is None else default, metadata=metadata)
+    return field(default=() if kind == "texts" else default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -87,3 +87,11 @@ def _column_names(role: str, value: Any) -> Any:
             "Add the values to the table, and pass that column's name."
         )
     return str(value)
+
+
+def toml_line(name: str, value: object) -> str:
+    """The line of configuration that gives a setting this text, number, switch or list."""
+    # JSON values are TOML values, except that TOML forbids a bare DEL.
+    return f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}".replace(
+        "\x7f", "\\u007f"
+    )

@@ -64,8 +64,10 @@ class Roles(Declared):
     costs: Mapping[str, float] = setting(
         "What a false_positive and a false_negative cost.", "mapping", flag="cost"
     )
-    ledger: str | None = setting("A file that records each scoring of a test set.")
-    examples: bool = setting("Let the report show single rows, texts and images.", "switch")
+    ledger: str | None = setting("A file that records each scoring of a test set.", "path")
+    examples: bool = setting(
+        "Let the report show single rows, texts and images.", "switch", default=False
+    )
 
     @property
     def modality(self) -> Literal["table", "image", "text"]:

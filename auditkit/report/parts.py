@@ -6,6 +6,7 @@ from typing import Any, Literal
 from auditkit.stats.results import Difference, Estimate
 
 Severity = Literal["fail", "warn", "info"]
+SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
 Status = Literal["passed", "flagged", "inconclusive", "skipped", "errored"]
 Outcome = Literal["fail", "warn", "info", "passed", "inconclusive"]
 Verdict = Literal["fail", "warn", "inconclusive", "pass"]
@@ -80,7 +81,10 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """How a check ended, and why. `alpha` is its share of the false-alarm budget."""
+    """How a check ended, and why. `alpha` is its share of the false-alarm budget.
+
+    A `required` check must conclude for the audit to pass.
+    """
 
     name: str
     family: str
@@ -89,6 +93,11 @@ class CheckResult:
     asks: str = ""
     alpha: float | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
+    required: bool = False
+
+    @property
+    def has_concluded(self) -> bool:
+        return self.status in ("passed", "flagged")
 
 
 @dataclass(frozen=True)

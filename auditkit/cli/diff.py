@@ -1,0 +1,40 @@
+"""`auditkit diff`."""
+
+import json
+
+import click
+
+from auditkit.cli.options import format_flag
+
+
+@click.command()
+@click.argument("old", metavar="OLD.json")
+@click.argument("new", metavar="NEW.json")
+@format_flag
+def diff(old: str, new: str, style: str) -> None:
+    """List the findings that are new, changed or resolved.
+
+    Exits with 1 if a warning or failure is new, graver than it was, or names more columns.
+    """
+    from auditkit.report.coding import encode
+    from auditkit.report.diffing import changes
+    from auditkit.report.gate import describe
+    from auditkit.report.notation import plain
+    from auditkit.report.report import load_report
+    from auditkit.report.words import score_line
+
+    before, after = load_report(old), load_report(new)
+    found = list(changes(before, after))
+    if style == "json":
+        click.echo(json.dumps({"changes": encode(found)}, indent=1))
+    else:
+        for name, report in (("Old", before), ("New", after)):
+            click.echo(plain(f"{name}: {report.verdict}. {score_line(report.headline)}"))
+        for change in found:
+            click.secho(f"\n{change.kind.capitalize()}", bold=True)
+            for mark, finding, report in (("-", change.old, before), ("+", change.new, after)):
+                if finding is not None:
+                    click.echo(f"{mark} {describe(finding, report.headline.metric)}")
+        if not found:
+            click.echo("The findings are the same.")
+    raise click.exceptions.Exit(int(any(change.is_regression for change in found)))

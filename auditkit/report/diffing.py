@@ -1,0 +1,71 @@
+"""What changed between two reports."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from auditkit.report.parts import SEVERITIES, Finding
+from auditkit.report.report import Report
+
+# A price has changed when it has moved by a quarter of its interval's width.
+_NOTABLE_MOVE = 0.25
+
+
+@dataclass(frozen=True)
+class Change:
+    """`unchecked` is a finding that is gone only because its check no longer concludes."""
+
+    kind: Literal["new", "changed", "resolved", "unchecked"]
+    old: Finding | None
+    new: Finding | None
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether a finding counts that did not, counts for more, or names more columns."""
+        old, new = self.old, self.new
+        if new is None or not new.counts:
+            return False
+        if old is None or not old.counts or not set(new.columns) <= set(old.columns):
+            return True
+        return SEVERITIES.index(new.severity) < SEVERITIES.index(old.severity)
+
+
+def changes(old: Report, new: Report) -> Iterator[Change]:
+    """Findings are the same if they come from one check and name the same or shared columns."""
+    unmatched = list(old.findings)
+    pairs: dict[int, Finding] = {}
+    for matches in (_same_title, _same_columns, _shared_columns):
+        for at, finding in enumerate(new.findings):
+            candidates = (f for f in unmatched if f.check == finding.check and matches(f, finding))
+            if at not in pairs and (before := next(candidates, None)):
+                pairs[at] = before
+                unmatched.remove(before)
+    for at, finding in enumerate(new.findings):
+        if at not in pairs:
+            yield Change("new", None, finding)
+        elif _differs(pairs[at], finding):
+            yield Change("changed", pairs[at], finding)
+    concluded = {result.name for result in new.checks if result.has_concluded}
+    for finding in unmatched:
+        yield Change("resolved" if finding.check in concluded else "unchecked", finding, None)
+
+
+def _same_title(old: Finding, new: Finding) -> bool:
+    return old.title == new.title and _same_columns(old, new)
+
+
+def _same_columns(old: Finding, new: Finding) -> bool:
+    return set(old.columns) == set(new.columns)
+
+
+def _shared_columns(old: Finding, new: Finding) -> bool:
+    return not set(old.columns).isdisjoint(new.columns)
+
+
+def _differs(old: Finding, new: Finding) -> bool:
+    if (old.severity, old.waiver) != (new.severity, new.waiver) or not _same_columns(old, new):
+        return True
+    if old.price is None or new.price is None:
+        return (old.price is None) != (new.price is None)
+    before, after = old.price.inflation, new.price.inflation
+    return abs(after.value - before.value) > _NOTABLE_MOVE * (before.high - before.low)

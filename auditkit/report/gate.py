@@ -1,0 +1,47 @@
+"""Why a report does not pass."""
+
+from typing import TYPE_CHECKING
+
+from auditkit.errors import InputError, suggestion
+from auditkit.report import words
+from auditkit.report.notation import plain
+from auditkit.report.parts import SEVERITIES, Finding
+
+if TYPE_CHECKING:
+    from auditkit.report.report import Report
+
+
+def failing(report: "Report", fail_on: str) -> list[Finding]:
+    """The unwaived findings of this severity or a graver one."""
+    if fail_on not in SEVERITIES:
+        raise InputError(f"fail_on cannot be {fail_on!r}. {suggestion(fail_on, SEVERITIES)}")
+    grave = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+    return [f for f in report.findings if f.severity in grave and f.waiver is None]
+
+
+def failures(report: "Report", fail_on: str) -> list[str]:
+    """A paragraph for each failing finding, and for each check that had to conclude and did not.
+
+    The verdict alone would not do: a "warn" that is let through can stand before a crashed check.
+    """
+    reasons = [describe(finding, report.headline.metric) for finding in failing(report, fail_on)]
+    reasons += [
+        plain(f"{result.status.upper()} {result.name}: {result.reason}")
+        for result in report.checks
+        if result.status == "errored" or (result.required and not result.has_concluded)
+    ]
+    if not any(result.has_concluded for result in report.checks):
+        reasons.append("INCONCLUSIVE: no check reached a conclusion.")
+    return reasons
+
+
+def describe(finding: Finding, metric: str) -> str:
+    details = {
+        "price": words.price_sentence(finding, metric),
+        "fix": finding.advice,
+        "ask": finding.question,
+        "set": finding.answer,
+    }
+    lines = [f"{words.standing(finding).upper()} {finding.check}: {finding.title}"]
+    lines += [f"    {label}: {text}" for label, text in details.items() if text]
+    return "\n".join(map(plain, lines))

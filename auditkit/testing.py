@@ -1,0 +1,156 @@
+"""Assertions for a test suite. Each is judged on an interval, so too little data fails too."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from auditkit.analysis.groupings import grouping
+from auditkit.analysis.slices import evaluation_of_output
+from auditkit.auditing.audit import audit
+from auditkit.data.roles import Roles
+from auditkit.metrics.registry import MetricLike, get
+from auditkit.report.notation import plain, with_interval
+from auditkit.report.report import Report
+from auditkit.stats.comparing import compare
+from auditkit.stats.estimating import estimate
+from auditkit.stats.measuring import difference
+from auditkit.stats.results import ModelDifference
+
+__all__ = [
+    "assert_better",
+    "assert_metric_at_least",
+    "assert_no_contamination",
+    "assert_no_reliance",
+    "assert_not_worse",
+    "assert_subgroups_within",
+]
+__tracebackhide__ = True
+
+
+def assert_no_contamination(data: Any, **settings: Any) -> Report:
+    """Assert that the test rows, or their copies, entities or future, did not reach training.
+
+    Takes the arguments of `auditkit.audit`, and returns its report.
+
+    Examples
+    --------
+    >>> assert_no_contamination(test, train=train, target="y", entity="id")  # doctest: +SKIP
+    """
+    required = ["entity-overlap"] * bool(settings.get("entity"))
+    required += ["temporal-leak"] * bool(settings.get("time"))
+    report = audit(data, checks=["contamination", *required], **settings)
+    report.assert_passed()
+    return report
+
+
+def assert_no_reliance(model: Any, data: Any, *, suspects: Any, **settings: Any) -> Report:
+    """Assert that the model's score does not depend on the `suspects`, which are columns.
+
+    Takes the arguments of `auditkit.audit`, and returns its report.
+
+    Examples
+    --------
+    >>> assert_no_reliance(model, test, target="y", suspects=["scanner"])  # doctest: +SKIP
+    """
+    report = audit(data, model=model, suspects=suspects, checks=["suspect-reliance"], **settings)
+    report.assert_passed()
+    return report
+
+
+def assert_metric_at_least(
+    y: Any, scores: Any, bound: float, *, metric: MetricLike = "roc_auc", **options: Any
+) -> None:
+    """Assert that the whole 95% interval is at least as good as `bound`: for a loss, as low.
+
+    Takes the options of `auditkit.estimate`.
+
+    Examples
+    --------
+    >>> assert_metric_at_least([1] * 20, [1] * 20, 0.8, metric="accuracy")
+    """
+    chosen = get(metric)
+    found = estimate(y, scores, metric=chosen, **options)
+    sign = 1 if chosen.direction == "higher" else -1
+    if not min(sign * found.low, sign * found.high) >= sign * bound:
+        could_be = sign * found.value >= sign * bound
+        _fail(
+            f"{chosen.name} is {with_interval(found)} on {found.n:,} rows, which is not "
+            f"{'shown to be ' if could_be else ''}as good as {bound:g}. {found.note or ''}",
+            "Test on more rows." if could_be else "Improve the model.",
+        )
+
+
+def assert_better(y: Any, scores: Mapping[str, Any], **options: Any) -> None:
+    """Assert that every model beats the first. Takes the arguments of `auditkit.compare`.
+
+    Examples
+    --------
+    >>> assert_better(y, {"old": old_scores, "new": new_scores})  # doctest: +SKIP
+    """
+    comparison = compare(y, scores, **options)
+    for name, found in comparison.differences.items():
+        if found.verdict != "better":
+            _fail_comparison(f"{name!r} is not shown to be better", comparison.metric, found)
+
+
+def assert_not_worse(y: Any, scores: Mapping[str, Any], *, margin: float, **options: Any) -> None:
+    """Assert that no model trails the first by `margin`. Takes the arguments of `auditkit.compare`.
+
+    Examples
+    --------
+    >>> assert_not_worse(y, {"old": old_scores, "new": new_scores}, margin=0.01)  # doctest: +SKIP
+    """
+    comparison = compare(y, scores, margin=margin, **options)
+    for name, found in comparison.differences.items():
+        if not found.non_inferior:
+            _fail_comparison(f"{name!r} may be worse by {margin:g}", comparison.metric, found)
+
+
+def assert_subgroups_within(
+    data: Any,
+    *,
+    by: str | Sequence[str],
+    margin: float,
+    metric: MetricLike = "roc_auc",
+    seed: int = 0,
+    **roles: Any,
+) -> None:
+    """Assert that no group of the columns `by` trails the overall score by more than `margin`.
+
+    `roles` are the keywords of `auditkit.slice_metrics` that name columns, such as `target`.
+
+    Examples
+    --------
+    >>> assert_subgroups_within(  # doctest: +SKIP
+    ...     test, target="y", scores="p", by="sex", margin=0.05
+    ... )
+    """
+    chosen = get(metric)
+    evaluation = evaluation_of_output(data, Roles(subgroups=by, **roles), seed)  # type: ignore[arg-type]
+    everyone, problems = evaluation.out_of_fold, []
+    for column in evaluation.roles.subgroups:
+        groups = grouping(evaluation, [column])
+        for code, name in enumerate(groups.names):
+            gap = difference(everyone, everyone.take(groups.codes == code), chosen, seed=seed)
+            if not (-gap.low if chosen.direction == "higher" else gap.high) <= margin:
+                problems.append(
+                    f"Where {column!r} is {name!r}, {chosen.name} differs from the overall score "
+                    f"by {with_interval(gap)}, not shown to be within {margin:g}. {gap.note or ''}"
+                )
+    if problems:
+        _fail(
+            "\nFAIL ".join(map(plain, problems)), "Improve the model there, or test more such rows."
+        )
+
+
+def _fail_comparison(claim: str, metric: str, found: ModelDifference) -> None:
+    could_settle = found.verdict == "inconclusive" and found.rows_needed
+    _fail(
+        f"{claim}: its {metric} differs from the baseline's by {with_interval(found)}.",
+        f"About {found.rows_needed:,} rows would settle a difference of this size."
+        if could_settle
+        else "Keep the baseline, or improve the model.",
+    )
+
+
+def _fail(title: str, fix: str) -> None:
+    raise AssertionError(f"FAIL {title.strip()}\n    fix: {fix}")
