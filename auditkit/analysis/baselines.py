@@ -1,0 +1,155 @@
+"""What trivial predictions would score: a constant, a random order, or the previous value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import numbers
+from auditkit.data.models import Output
+from auditkit.data.sample import Array, Sample
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.registry import Metric, get
+from auditkit.stats.measuring import difference
+from auditkit.stats.results import Difference
+
+_MOST_SHUFFLES = 10
+_MOST_SHUFFLED_ROWS = 200_000
+# A model with skill can lose to a constant on these, even where the constant is not perfect.
+_BLIND_TO_SKILL = ("ece", "max_error", "npv", "precision")
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """A trivial rule, as in "always predicting the mean", with its output for some test rows."""
+
+    name: str
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Skill:
+    """The model against one baseline.
+
+    `gain` is positive when the model is better, and `room` is what a perfect model would gain.
+    """
+
+    baseline: str
+    metric: Metric
+    model_score: float
+    baseline_score: float
+    gain: Difference
+    room: float
+
+
+def skill_over_chance(evaluation: Evaluation, metric: Metric) -> Skill | None:
+    """The gain over the best constant or, in a ranking, over a random order."""
+    sample = evaluation.sample
+    if sample.task == "ranking":
+        shuffled = _shuffled(sample, evaluation.rng("random order"))
+        return _skill(sample, [shuffled], metric, evaluation.seed)
+    found = _skill(sample, _constants(sample, metric), metric, evaluation.seed)
+    if found is None or metric.name.partition("(")[0] in _BLIND_TO_SKILL:
+        metric = _stand_in(sample, metric)
+        return _skill(sample, _constants(sample, metric), metric, evaluation.seed)
+    return found
+
+
+def skill_over_previous_value(evaluation: Evaluation, metric: Metric) -> Skill | None:
+    """The gain over repeating the target of the latest earlier time, on the rows that have one."""
+    previous = _previous_values(evaluation)[evaluation.sample.identities]
+    is_known = ~np.isnan(previous).any(axis=1)
+    sample = evaluation.sample.take(is_known)
+    repeated = _forecasting(sample, previous[is_known], metric)
+    baseline = Baseline("repeating the previous value", repeated)
+    return _skill(sample, [baseline], metric, evaluation.seed)
+
+
+def _skill(
+    sample: Sample, baselines: Iterable[Baseline], metric: Metric, seed: int
+) -> Skill | None:
+    """None if the metric cannot tell: it is undefined, or a baseline is as good as the truth."""
+    sign = 1 if metric.direction == "higher" else -1
+    scored = ((metric.value_or_nan(each.sample), each) for each in baselines)
+    defined = (pair for pair in scored if not np.isnan(pair[0]))
+    score, best = max(defined, key=lambda pair: sign * pair[0], default=(np.nan, None))
+    perfect = metric.value_or_nan(_perfect(sample, metric))
+    if best is None or not sign * (perfect - score) > 1e-9 * max(abs(score), sample.y.std()):
+        return None
+    worse, better = (best.sample, sample)[::sign]
+    gain = difference(worse, better, metric, seed=seed)
+    return Skill(best.name, metric, metric.value_or_nan(sample), score, gain, abs(perfect - score))
+
+
+def _stand_in(sample: Sample, metric: Metric) -> Metric:
+    """A metric of the same output that no constant can do well on."""
+    if sample.task == "regression":
+        return get("r2")
+    return get("roc_auc" if _reads_scores(sample, metric) else "balanced_accuracy")
+
+
+def _constants(sample: Sample, metric: Metric) -> Iterable[Baseline]:
+    y, mass = sample.y, sample.mass
+    forecasts: dict[str, Array]
+    if sample.task == "regression":
+        median = np.quantile(y, [0.5], weights=mass, method="inverted_cdf")
+        mean = np.average(y, weights=mass, keepdims=True)
+        forecasts = {"always predicting the mean": mean, "always predicting the median": median}
+    elif _reads_scores(sample, metric):
+        shares = np.bincount(y, mass, len(sample.classes)) / mass.sum()
+        forecasts = {"giving every row the same score": shares}
+    else:
+        certain = zip(sample.classes, np.eye(len(sample.classes)), strict=True)
+        forecasts = {f"always predicting {label!r}": row for label, row in certain}
+    for name, forecast in forecasts.items():
+        repeated = np.broadcast_to(forecast, (len(sample), len(forecast)))
+        yield Baseline(name, _forecasting(sample, repeated, metric))
+
+
+def _shuffled(sample: Sample, rng: np.random.Generator) -> Baseline:
+    """Several shuffles, scored as folds. Tied scores would not do: they lower MAP below chance."""
+    times = int(np.clip(_MOST_SHUFFLED_ROWS // len(sample), 1, _MOST_SHUFFLES))
+    shuffle, rows = np.divmod(np.arange(times * len(sample)), len(sample))
+    copies = sample.take(rows)
+    folds = shuffle if copies.folds is None else copies.folds * times + shuffle
+    scores = np.where(np.isneginf(copies.scored), -np.inf, rng.random(len(copies)))
+    name = "putting each query's retrieved items in random order"
+    return Baseline(name, replace(copies, scores=scores, folds=folds))
+
+
+def _previous_values(evaluation: Evaluation) -> Array:
+    """For each table row, the mean target at its entity's latest earlier time, or NaN."""
+    assert evaluation.roles.time is not None
+    every = evaluation.sample_of(np.arange(len(evaluation.table)), Output())
+    entities = np.zeros(len(every)) if evaluation.entities is None else evaluation.entities
+    times = numbers(evaluation.table[evaluation.roles.time])
+    weighted = np.column_stack([_truth(every) * every.mass[:, None], every.mass])
+    moments = pd.DataFrame(weighted).groupby([entities, times])
+    earlier = moments.sum().groupby(level=0).shift().to_numpy()[moments.ngroup()]
+    mass = earlier[:, -1:]
+    means: Array = earlier[:, :-1] / np.where(mass > 0, mass, np.nan)
+    return means
+
+
+def _perfect(sample: Sample, metric: Metric) -> Sample:
+    if sample.task == "ranking":
+        return replace(sample, scores=np.where(np.isneginf(sample.scored), -np.inf, sample.y))
+    return _forecasting(sample, _truth(sample), metric)
+
+
+def _truth(sample: Sample) -> Array:
+    return np.eye(len(sample.classes))[sample.y] if sample.classes else sample.y[:, None]
+
+
+def _forecasting(sample: Sample, forecast: Array, metric: Metric) -> Sample:
+    """The sample with a column of values, or of probabilities per class, in the model's place."""
+    if not sample.classes:
+        return replace(sample, predictions=forecast[:, 0])
+    if _reads_scores(sample, metric):
+        return replace(sample, scores=forecast[:, 1] if sample.task == "binary" else forecast)
+    return replace(sample, predictions=forecast.argmax(axis=1))
+
+
+def _reads_scores(sample: Sample, metric: Metric) -> bool:
+    return metric.uses != "predictions" and sample.scores is not None

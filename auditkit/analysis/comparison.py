@@ -1,0 +1,72 @@
+"""Compare models whose outputs are columns of one table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from auditkit.data.columns import is_numeric
+from auditkit.data.labels import infer_labels
+from auditkit.data.reading import ReadOptions, read_tables
+from auditkit.data.roles import Roles
+from auditkit.data.validation import require_columns
+from auditkit.errors import InputError, listing
+from auditkit.evaluation.design import rows_by_side
+from auditkit.stats.comparing import compare
+from auditkit.stats.results import Comparison
+
+_USUAL_METRIC = {
+    "binary": "roc_auc",
+    "multiclass": "accuracy",
+    "regression": "mae",
+    "ranking": "ndcg",
+    "density": "mean_log_likelihood",
+}
+_PER_ROW = ("entity", "query", "sample_weight", "counts")
+
+
+def compare_columns(
+    source: Any,
+    columns: Sequence[str],
+    roles: Roles,
+    reading: ReadOptions,
+    *,
+    metric: str | None = None,
+    margin: float | None = None,
+    fold: str | None = None,
+    seed: int = 0,
+) -> tuple[Comparison, tuple[str, ...]]:
+    """The comparison on the table's test rows, and notes on what was assumed in reading it."""
+    if len(set(columns)) < max(len(columns), 2):
+        raise InputError(
+            f"The models to compare are {listing(columns)}. Pass two or more different columns."
+        )
+    if roles.target is None and roles.task != "density":
+        raise InputError("There is no target. Pass target=, the column that the models predict.")
+    labels = [column for column in (roles.target, roles.split) if column]
+    tables = read_tables({"table": source}, reading, labels=labels)
+    table = tables.frames["table"]
+    named = [*roles.named_columns(), *(("scores", column) for column in columns), ("fold", fold)]
+    for role, column in named:
+        require_columns(table, role, [column] if column else [], "the table")
+    if roles.split:
+        table = table.take(rows_by_side(table[roles.split])["test"])
+    per_row = {"y": roles.target, "fold": fold, **{role: getattr(roles, role) for role in _PER_ROW}}
+    arrays: dict[str, Any] = {role: name and table[name] for role, name in per_row.items()}
+    comparison = compare(
+        scores={column: table[column] for column in columns},
+        metric=metric or _usual_metric(table, columns, roles),
+        margin=margin,
+        pos_label=roles.pos_label,
+        threshold=roles.threshold,
+        seed=seed,
+        **arrays,
+    )
+    return comparison, tables.notes
+
+
+def _usual_metric(table: pd.DataFrame, columns: Sequence[str], roles: Roles) -> str:
+    task = roles.task or ("ranking" if roles.query else None)
+    task = task or infer_labels(table[roles.target], may_choose_positive=True).task
+    are_scores = roles.threshold is None and all(is_numeric(table[name]) for name in columns)
+    return "accuracy" if task == "binary" and not are_scores else _USUAL_METRIC[task]

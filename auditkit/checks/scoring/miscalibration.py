@@ -1,0 +1,120 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.checks.check import check
+from auditkit.checks.needs import Need
+from auditkit.checks.scoring.stakes import rests_on_probabilities
+from auditkit.checks.signal import Signal
+from auditkit.data.sample import Sample
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.calibration import SLOPE
+from auditkit.metrics.probabilities import forecasts
+from auditkit.metrics.registry import get
+from auditkit.stats.intervals import two_sided_p
+from auditkit.stats.means import mean_estimate
+from auditkit.stats.measuring import measure
+from auditkit.report.notation import percent, with_interval
+from auditkit.stats.results import Estimate
+
+_PROBABILITIES = Need(
+    lambda e: not np.isnan(get("brier").value_or_nan(e.sample)), "scores that are probabilities"
+)
+_CONFIDENCE_FLOOR = 0.05
+_ADVICE = "Recalibrate on validation rows, as scikit-learn's CalibratedClassifierCV does."
+
+
+@check(family="scoring", needs=("classes", _PROBABILITIES))
+def miscalibration(
+    evaluation: Evaluation, *, least_slope: float = 0.8, level_error: float = 0.25
+) -> Iterator[Signal]:
+    """Can the scores be read as probabilities?
+
+    Why it matters
+    --------------
+    A model can rank rows well and still say 90% of what happens 60% of the time. Whoever prices,
+    plans or sets a threshold by those numbers is misled.
+
+    How it decides
+    --------------
+    It makes two tests. The calibration slope, which is 1 for true probabilities, must not be
+    significantly under `least_slope` or over its inverse: 0.8 to 1.25. And the mean probability
+    must not miss the observed rate significantly, by `level_error` of the rarer class's share.
+    With more than two classes both read the probability of the likeliest class, whose mean may
+    miss by 0.05. What it finds is information, unless the headline scores probabilities or costs
+    are declared. Errors that cancel over the range of the scores escape both tests: read the
+    reliability curve.
+
+    When it is acceptable
+    ---------------------
+    The scores are only used to rank, or with a threshold chosen on validation rows.
+
+    How to fix
+    ----------
+    Recalibrate on rows that the model was not fitted on. Class weights and resampling both bias
+    probabilities, so recalibrate after them.
+    """
+    sample = evaluation.out_of_fold
+    advisory = not rests_on_probabilities(evaluation)
+    for signal in (_slope(sample, least_slope), _level(sample, level_error)):
+        yield replace(signal, advice=_ADVICE, advisory=advisory)
+
+
+def _slope(sample: Sample, least_slope: float) -> Signal:
+    slope = measure(sample, SLOPE)
+    if np.isnan(slope.value):
+        return Signal(f"The calibration slope is undefined. {slope.note}", "undecided")
+    is_extreme = slope.value < 1
+    effect, floor = _distance(slope, 1), 1 - least_slope if is_extreme else 1 / least_slope - 1
+    lean = ""
+    if effect.value > floor:
+        lean = f": the probabilities lean to being too {'extreme' if is_extreme else 'timid'}"
+    return Signal(
+        f"The calibration slope is {with_interval(slope)}, where 1 is right{lean}.",
+        "test",
+        effect=effect,
+        quantity="its distance from 1",
+        floor=floor,
+        p_value=_p_value(max(effect.value - floor, 0), slope.standard_error, sample),
+        evidence={"slope": slope},
+    )
+
+
+def _level(sample: Sample, level_error: float) -> Signal:
+    (probability, outcome), mass = forecasts(sample), sample.mass
+    said, seen = (np.average(values, weights=mass) for values in (probability, outcome))
+    gap = mean_estimate(
+        probability - outcome,
+        weights=sample.weights,
+        counts=sample.counts,
+        entities=sample.entities,
+    )
+    # When a rare outcome happens to be rarer still, the rows understate their own variance.
+    variances = mass**2 * probability * (1 - probability) / np.maximum(sample.observations, 1)
+    error = np.maximum(gap.standard_error, np.sqrt(variances.sum()) / mass.sum())
+    is_binary = sample.task == "binary"
+    what = "the positive class" if is_binary else "the likeliest class"
+    return Signal(
+        f"The mean probability of {what} is {percent(said)}, and it occurs in {percent(seen)} of "
+        "the test rows.",
+        "test",
+        effect=_distance(gap, 0),
+        quantity="the gap",
+        floor=level_error * min(seen, 1 - seen) if is_binary else _CONFIDENCE_FLOOR,
+        p_value=_p_value(gap.value, float(error), sample),
+        evidence={"mean_probability": said, "observed_rate": seen},
+    )
+
+
+def _distance(estimate: Estimate, ideal: float) -> Estimate:
+    """How far the estimate is from its ideal, in the direction in which it errs."""
+    sign = 1 if estimate.value >= ideal else -1
+    low, high = sorted(sign * (limit - ideal) for limit in (estimate.low, estimate.high))
+    return replace(estimate, value=abs(estimate.value - ideal), low=low, high=high)
+
+
+def _p_value(value: float, error: float, sample: Sample) -> float:
+    """Two-sided, since the rows chose the direction."""
+    degrees = np.inf if sample.entities is None else np.unique(sample.entities).size - 2
+    return two_sided_p(value, error, degrees)

@@ -1,0 +1,170 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.data.sample import Array, Sample
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.choosing import RARE, SPIKY
+from auditkit.metrics.grouping import one_against_rest
+from auditkit.metrics.registry import get
+from auditkit.metrics.regression import share_of_squared_error
+from auditkit.stats.measuring import measure
+from auditkit.report.notation import metric_name, number, percent, with_interval
+
+_HIGH_ACCURACY = 0.8
+_HIGH_AUC = 0.9
+_POOR_RANKING, _USEFUL_RANKING = 0.2, 0.3
+_FEWEST_ERRORS = 20
+# A miss of a tenth of the target's standard deviation is not huge, however exact the rest is.
+_LEAST_HUGE_ERROR = 0.1
+_SHOW_MISSES = ("balanced_accuracy", "f1", "false_negative_rate", "fbeta", "mcc", "recall")
+_MEAN_ERRORS = ("mae", "mse", "rmse")
+
+
+@check(family="scoring", needs=("target",), tests=False)
+def misleading_metric(
+    evaluation: Evaluation, *, rare_share: float = 0.2, least_recall: float = 0.25
+) -> Iterator[Signal]:
+    """Does the metric hide the failure: 99% accuracy with no recall, or rare huge errors?
+
+    Why it matters
+    --------------
+    An average is decided by the common rows, and the model is often wanted for the rare ones.
+
+    How it decides
+    --------------
+    It warns of the first of these that it finds.
+
+    - Accuracy is at least 0.8, yet the whole interval of recall is under `least_recall` for a
+      class with less than `rare_share` of the rows. That is information if you named a metric
+      that shows it, such as F1; or named one without a threshold, gave none, and the class's
+      average precision is over 0.3.
+    - Accuracy is the headline, and within 0.02 of the share of a class that has at least 80% of
+      the rows. That is information if the model removes half of the errors of always predicting
+      that class.
+    - Under 5% of rows are positive, ROC AUC is over 0.9 and average precision under 0.2. That is
+      information unless ROC AUC is the headline.
+    - In a regression of 20 rows or more, a tenth of them hold over 80% of the squared error, and
+      miss by over a tenth of the target's standard deviation. That is information unless the
+      headline is MAE, MSE or RMSE.
+
+    It does not know what each error costs you, and does not look at rankings.
+
+    When it is acceptable
+    ---------------------
+    The rare class, or the rare large error, matters no more than its share of the rows.
+
+    How to fix
+    ----------
+    Report recall, precision and average precision, or the error quantiles, and choose the
+    threshold on validation rows. `auditkit metrics` prints them all.
+    """
+    sample = evaluation.out_of_fold
+    if sample.task == "regression":
+        yield _huge_errors(evaluation)
+        return
+    shares = np.bincount(sample.y, sample.mass) / sample.mass.sum()
+    rare = np.flatnonzero((shares > 0) & (shares < rare_share))
+    signals = [
+        *_missed_classes(evaluation, rare, least_recall),
+        *_accuracy_of_majority(evaluation, shares),
+        *_false_alerts(evaluation, shares),
+    ]
+    warnings = [signal for signal in signals if signal.basis == "rule"]
+    yield from warnings[:1] or signals
+    if not warnings:
+        yield Signal(_all_clear(sample, rare, rare_share), "clear")
+
+
+def _missed_classes(evaluation: Evaluation, rare: Array, least_recall: float) -> Iterator[Signal]:
+    sample, metric = evaluation.out_of_fold, evaluation.metric
+    accuracy = get("accuracy").value_or_nan(sample)
+    if not accuracy >= _HIGH_ACCURACY:
+        return
+    is_named = evaluation.why_metric is None
+    shows_it = sample.task == "binary" and metric.name.partition("(")[0] in _SHOW_MISSES
+    has_no_threshold = metric.uses != "predictions" and evaluation.roles.threshold is None
+    for position in rare:
+        label, binary = sample.classes[position], one_against_rest(sample, position)
+        recall = measure(binary, get("recall"))
+        if not recall.value < least_recall:
+            continue
+        title = (
+            f"Accuracy is {percent(accuracy)}, but the model finds {percent(recall.value)} of the "
+            f"{binary.observations @ binary.y:,.0f} test rows of class {label!r}."
+        )
+        if not recall.high < least_recall:
+            yield Signal(f"{title} They are too few to be sure that it misses most.", "undecided")
+            continue
+        ranking = get("average_precision").value_or_nan(binary)
+        is_ranking = has_no_threshold and ranking > _USEFUL_RANKING
+        is_excused = is_named and (is_ranking or (shows_it and position == 1))
+        yield Signal(
+            title,
+            "note" if is_excused else "rule",
+            advice="Report recall and precision, and choose the threshold on validation rows.",
+            evidence={
+                "class": label,
+                "accuracy": accuracy,
+                "recall": recall,
+                "average_precision": ranking,
+            },
+        )
+
+
+def _accuracy_of_majority(evaluation: Evaluation, shares: Array) -> Iterator[Signal]:
+    accuracy, majority = evaluation.score().value, shares.max()
+    is_close = abs(accuracy - majority) <= evaluation.floor
+    if evaluation.metric.name == "accuracy" and majority >= _HIGH_ACCURACY and is_close:
+        yield Signal(
+            f"Accuracy is {percent(accuracy)}, but {percent(majority)} of the test rows are of "
+            f"class {evaluation.labels.classes[shares.argmax()]!r}.",
+            "note" if 1 - accuracy <= (1 - majority) / 2 else "rule",
+            advice="Report recall and precision, or average precision, in place of accuracy.",
+            evidence={"accuracy": accuracy, "majority_share": majority},
+        )
+
+
+def _false_alerts(evaluation: Evaluation, shares: Array) -> Iterator[Signal]:
+    if evaluation.labels.task != "binary" or shares[1] >= RARE:
+        return
+    auc, precision = (evaluation.score(get(name)) for name in ("roc_auc", "average_precision"))
+    if auc.value > _HIGH_AUC and precision.value < _POOR_RANKING:
+        yield Signal(
+            f"ROC AUC is {number(auc.value)}, but only {percent(shares[1])} of rows are positive "
+            f"and most alerts are false: average precision is {with_interval(precision)}.",
+            "rule" if evaluation.metric.name == "roc_auc" else "note",
+            advice="Report average precision, or precision at the number of alerts you can act on.",
+            evidence={"prevalence": shares[1], "roc_auc": auc, "average_precision": precision},
+        )
+
+
+def _all_clear(sample: Sample, rare: Array, rare_share: float) -> str:
+    if not rare.size:
+        return f"No class has under {rare_share:.0%} of the test rows, so none is easily hidden."
+    unseen = " Recall was not checked: pass threshold=." if sample.predictions is None else ""
+    return f"The headline is not shown to hide a failure on a rare class.{unseen}"
+
+
+def _huge_errors(evaluation: Evaluation) -> Signal:
+    sample, name = evaluation.out_of_fold, evaluation.metric.name
+    if sample.observations.sum() < _FEWEST_ERRORS:
+        return Signal(f"Under {_FEWEST_ERRORS} test rows cannot show rare errors.", "undecided")
+    held = share_of_squared_error(sample, 0.1)
+    fact = f"A tenth of the test rows hold {held:.0%} of the squared error"
+    if held <= SPIKY:
+        return Signal(f"{fact}, where over {SPIKY:.0%} would mean rare huge errors.", "clear")
+    unexplained = 1 - get("r2").value_or_nan(sample)
+    if np.sqrt(10 * held * unexplained) < _LEAST_HUGE_ERROR:
+        return Signal(f"{fact}, but even those errors are small beside the target.", "clear")
+    median, largest = (get("error_quantile", quantile=q).compute(sample) for q in (0.5, 1))
+    return Signal(
+        f"{fact}: half of the errors are at most {number(median)}, but the largest is "
+        f"{number(largest)}.",
+        "rule",
+        advice=f"Report the error quantiles beside {metric_name(name)}, and study the worst rows.",
+        advisory=name not in _MEAN_ERRORS,
+        evidence={"share_of_squared_error": held, "median_error": median, "max_error": largest},
+    )

@@ -1,0 +1,86 @@
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.report.notation import metric_name, number, with_interval
+
+# A loss has a floor of 5% where a score has 0.02, so its widths are this much larger, relatively.
+_RELATIVE_WIDTH = 2.5
+
+
+@check(family="scoring", about="data", tests=False)
+def small_test_set(
+    evaluation: Evaluation, *, fewest: int = 10, widest: float = 0.1
+) -> Iterator[Signal]:
+    """Is the test set large enough for the claim?
+
+    Why it matters
+    --------------
+    A recall of 100% on four patients is compatible with a true one of 51%. On so few, even the
+    interval is rough, and no other check can be trusted to pass.
+
+    How it decides
+    --------------
+    It warns if the test set has fewer than `fewest` rows, rows of any class, entities or queries.
+    It also notes a headline interval wider than `widest` (for a loss, 2.5 times that share of its
+    value), with the number of rows that would narrow it so far. Whether a narrower one is enough
+    depends on your claim: `auditkit compare` sizes the test of a difference.
+
+    When it is acceptable
+    ---------------------
+    The study is a pilot, and is reported as one, with its interval.
+
+    How to fix
+    ----------
+    Score more rows, or cross-validate, so that every row is a test row once.
+    """
+    sizes = sorted(_sizes(evaluation))
+    size, what, column = sizes[0]
+    if size < fewest:
+        yield Signal(
+            f"The test set has too few {what} to support a score: {size:,}.",
+            "rule",
+            (column,) if column else (),
+            advice=f"Score at least {fewest:,} {what}, and far more for a narrow interval.",
+            evidence={"too_few": {what: size for size, what, _ in sizes if size < fewest}},
+        )
+        return
+    yield Signal(f"The test set has {size:,} {what}, where under {fewest:,} are too few.", "clear")
+    yield from _wide_interval(evaluation, widest)
+
+
+def _sizes(evaluation: Evaluation) -> Iterator[tuple[int, str, str | None]]:
+    """How many there are of each thing that must not be scarce, and the column that marks it."""
+    sample, roles = evaluation.out_of_fold, evaluation.roles
+    observations = sample.observations
+    if sample.classes:
+        counts = np.bincount(sample.y, observations, len(sample.classes))
+        for label, count in zip(sample.classes, counts, strict=True):
+            yield int(count), f"rows of class {label!r}", roles.target
+    else:
+        yield int(observations.sum()), "rows", None
+    for codes, column in ((sample.entities, roles.entity), (sample.queries, roles.query)):
+        if codes is not None:
+            yield np.unique(codes[observations > 0]).size, f"values of {column!r}", column
+
+
+def _wide_interval(evaluation: Evaluation, widest: float) -> Iterator[Signal]:
+    score, metric = evaluation.score(), evaluation.metric
+    if metric.is_loss:
+        widest *= _RELATIVE_WIDTH * abs(score.value)
+    has_scale = metric.is_loss or math.isfinite(metric.bounds[1])
+    width = score.high - score.low
+    # More rows only make the largest error larger.
+    if has_scale and metric.name != "max_error" and 0 < widest < width < math.inf:
+        needed = math.ceil(score.n * (width / widest) ** 2)
+        yield Signal(
+            f"On {score.n:,} test rows, {metric_name(metric.name)} is known only roughly: "
+            f"{with_interval(score)}.",
+            "note",
+            advice=f"About {needed:,} such rows would narrow the interval to {number(widest)}.",
+            evidence={"width": width, "rows_needed": needed},
+        )

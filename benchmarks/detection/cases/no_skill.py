@@ -1,0 +1,18 @@
+"""In the flawed case the inputs say little or nothing of the label, or mislead on the test rows."""
+
+import numpy as np
+
+from benchmarks.detection.world import Case, hold_out, population
+
+# The share of test labels that are turned round: at one half, the inputs say nothing.
+_FLIPPED = {"weak": 0.47, "medium": 0.5, "strong": 0.7}
+
+
+def generate(
+    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "linear"
+) -> Case:
+    rng = np.random.default_rng(seed)
+    arguments = hold_out(rng, population(rng, rows), model)
+    test = arguments["data"]
+    flips = rng.random(len(test)) < _FLIPPED[strength] * flawed
+    return Case({**arguments, "data": test.assign(y=test["y"] ^ flips)})
