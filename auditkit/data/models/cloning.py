@@ -1,44 +1,56 @@
 """Make an unfitted, repeatable copy of an estimator."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
+
+from auditkit.data.models.boosters import BOOSTERS, blank_catboost, can_retrain
+from auditkit.data.models.libraries import comes_from
 
 
 def can_clone(estimator: Any) -> bool:
     """Whether fitting a clone would learn afresh, which a frozen predictor inside it prevents."""
-    from sklearn.base import clone
     from sklearn.frozen import FrozenEstimator
 
     if not hasattr(estimator, "fit"):
         return False
+    for part in parts(estimator):
+        if isinstance(part, FrozenEstimator) and (part is estimator or hasattr(part, "predict")):
+            return False
+        if comes_from(part, *BOOSTERS) and not can_retrain(part):
+            return False
     try:
-        copy = clone(estimator)
+        return fresh_clone(estimator, seed=0) is not estimator
     except (TypeError, RuntimeError, AttributeError):
         return False
-    return copy is not estimator and not any(
-        isinstance(part, FrozenEstimator) and hasattr(part, "predict") for part in _parts(copy)
-    )
 
 
 def fresh_clone(estimator: Any, seed: int) -> Any:
+    """A clone whose unset seeds are set, and whose boosters keep off standard output."""
     from sklearn.base import clone
 
-    copy = clone(estimator)
-    for part in _parts(copy):
-        if vars(part).get("random_state", seed) is None:
+    twins = {id(p): blank_catboost(p) for p in parts(estimator) if comes_from(p, "catboost")}
+    copy = clone(deepcopy(estimator, twins) if twins else estimator)
+    originals = {id(part) for part in parts(estimator)}
+    for part in parts(copy):
+        if id(part) in originals:
+            continue
+        if getattr(part, "random_state", seed) is None:
             part.random_state = seed % 2**31
+        if comes_from(part, "lightgbm") and "verbosity" not in part.get_params():
+            part.set_params(verbose=-1)
     return copy
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def parts(value: Any) -> Iterator[Any]:
     """The estimators and splitters within a value, search grids included, frozen ones unopened."""
     from sklearn.frozen import FrozenEstimator
 
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _parts(item)
+            yield from parts(item)
     elif not isinstance(value, type):
         if hasattr(value, "get_params") or hasattr(value, "get_n_splits"):
             yield value
         if hasattr(value, "get_params") and not isinstance(value, FrozenEstimator):
-            yield from _parts(value.get_params(deep=False))
+            yield from parts(value.get_params(deep=False))

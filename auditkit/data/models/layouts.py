@@ -20,6 +20,23 @@ def as_frame(inputs: pd.DataFrame) -> pd.DataFrame:
     return inputs.copy()
 
 
+def as_numbered_frame(inputs: pd.DataFrame) -> pd.DataFrame:
+    """Columns named "0", "1" and so on were named by integers before they became a table."""
+    frame = inputs.copy()
+    if _are_numbered(frame):
+        frame.columns = frame.columns.astype(int)
+    return frame
+
+
+def as_positions(inputs: pd.DataFrame) -> Any:
+    """An estimator that recorded no names was fitted on an array or on numbered columns."""
+    return as_numbered_frame(inputs) if _are_numbered(inputs) else as_array(inputs)
+
+
+def _are_numbered(inputs: pd.DataFrame) -> bool:
+    return all(str(name).isdecimal() for name in inputs.columns)
+
+
 def as_array(inputs: pd.DataFrame) -> Array:
     array: Array = inputs.to_numpy(copy=True)
     if array.dtype == object:

@@ -1,6 +1,8 @@
 """The Model: what an audit may ask of any estimator or function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,99 +11,237 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.labels import Labels
-from auditkit.data.models import outputs
-from auditkit.data.models.cloning import can_clone, fresh_clone
-from auditkit.data.models.layouts import Arrange, Layout, arrangement, as_frame
+from auditkit.data.models import inspection, layouts
+from auditkit.data.models.boosters import BOOSTERS, is_native, native_predictor
+from auditkit.data.models.casts import Cast, Levels, text_as_category
+from auditkit.data.models.cloning import can_clone, fresh_clone, parts
+from auditkit.data.models.libraries import comes_from
+from auditkit.data.models.mlflow import PythonFunction
 from auditkit.data.models.outputs import Output
+from auditkit.data.models.predicting import Question
+from auditkit.data.models.schema import Schema
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
+
+MOST_REPEATED_CELLS = 500_000_000
+_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
+
+Trainer = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A user's model behind one interface. Make one with `adapt`."""
+    """A user's model behind one interface. Make one with `adapt`.
+
+    Attributes
+    ----------
+    estimator
+        The user's own object or, after `fit`, its fitted clone. Never changed.
+    classes
+        The classes as fitted, if the model records them.
+    schema, arrange
+        Together they turn a table into the model's argument.
+    trainer
+        The user's `fit` function.
+    """
 
     estimator: Any
     is_fitted: bool
-    features: tuple[str, ...] | None
-    arrange: Arrange
-    trainer: Callable[[Any, Any], Any] | None
+    classes: tuple[object, ...] | None
+    schema: Schema
+    arrange: layouts.Arrange
+    trainer: Trainer | None
 
     @cached_property
     def name(self) -> str:
-        return str(getattr(self.estimator, "__name__", type(self.estimator).__name__))
+        return inspection.describe(self.trainer if self.estimator is None else self.estimator)
 
     @cached_property
     def can_refit(self) -> bool:
         return self.trainer is not None or can_clone(self.estimator)
 
     @cached_property
-    def classes(self) -> tuple[object, ...] | None:
-        classes = getattr(self.estimator, "classes_", None)
-        return None if classes is None else tuple(np.asarray(classes).tolist())
-
-    @cached_property
     def is_regressor(self) -> bool | None:
-        if not hasattr(self.estimator, "__sklearn_tags__"):
-            return None
-        kind = self.estimator.__sklearn_tags__().estimator_type
-        return {"regressor": True, "classifier": False}.get(kind)
+        if inspection.kind_of(self.estimator) == "regressor":
+            return True
+        return False if self.classes or inspection.kind_of(self.estimator) == "classifier" else None
+
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        """The names of the columns at fit, if the model records them."""
+        return self.schema.names
+
+    def features_in(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """`features` as these columns spell them: LightGBM knows "a b" as "a_b"."""
+        return self.schema.select(columns)
 
     def fit(
         self, inputs: pd.DataFrame, y: Array | None, *, counts: Array | None = None, seed: int = 0
     ) -> "Model":
         """A new model fitted on these rows, each repeated `counts` times."""
+        if not self.can_refit:
+            raise InputError(
+                f"The model ({self.name}) cannot be cloned and fitted again. "
+                "Pass fit=lambda X, y: model, a function that trains a new one."
+            )
+        table = self._as_for_training(inputs)
         if counts is not None:
-            rows = np.repeat(np.arange(len(inputs)), counts.astype(int))
-            inputs, y = inputs.iloc[rows], None if y is None else y[rows]
-        trainer = self.trainer or fresh_clone(self.estimator, seed).fit
-        fitted = trainer(self._argument(inputs), y)
-        features = self.features or tuple(inputs.columns)
-        return replace(self, estimator=fitted, is_fitted=True, features=features)
+            rows = _repeated_rows(counts, table.shape[1])
+            table, y = table.iloc[rows], None if y is None else y[rows]
+        advice = "If it needs more than X and y, pass fit=lambda X, y: model."
+        with _reporting(f"Fitting the model ({self.name}) on {len(table):,} rows", advice):
+            fitted, classes = self._train(self.arrange(table), deepcopy(y), seed)
+        casts = _categories(table)
+        if self.arrange is layouts.as_frame:
+            casts |= _learned_casts(fitted, table)
+        schema = Schema(tuple(table.columns), table.shape[1], {**self.schema.casts, **casts})
+        return replace(self, estimator=fitted, is_fitted=True, classes=classes, schema=schema)
 
     def predict(self, inputs: pd.DataFrame, labels: Labels) -> Output:
         """The model's output on these rows, in the terms of `labels`."""
+        if not self.is_fitted:
+            raise InputError(f"The model ({self.name}) is not fitted. Fit it, or pass train rows.")
+        table = self.schema.conform(inputs, fitting=False)
+        advice = "Check that the table holds the columns that it was fitted on, in the same form."
+        with _reporting(f"Running the model ({self.name}) on {len(table):,} rows", advice):
+            question = Question(
+                self._predictor, lambda: self.arrange(table), len(table), self.classes
+            )
+            return question.answer(labels)
 
-        def call(method: str) -> Array:
-            function = getattr(self.estimator, method, self.estimator)
-            return outputs.per_row(function(self._argument(inputs)), len(inputs))
+    @cached_property
+    def _predictor(self) -> Any:
+        return _predictor_of(self.estimator)
 
-        if not labels.classes:
-            method = "score_samples" if labels.task == "density" else "predict"
-            values = outputs.finite(outputs.single_column(call(method)))
-            return Output(predictions=values) if labels.task == "regression" else Output(values)
-        if self.classes is None:
-            return outputs.interpret(call("predict"), len(inputs), labels, None)
-        predictions = outputs.predicted_labels(call("predict"), labels)
-        for method in ("predict_proba", "decision_function"):
-            if hasattr(self.estimator, method):
-                proba = method == "predict_proba"
-                scores = outputs.class_scores(
-                    call(method), self.classes, labels, probabilities=proba
-                )
-                return Output(scores, predictions, proba)
-        return Output(predictions=predictions)
+    def _as_for_training(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        table = self.schema.conform(inputs, fitting=True)
+        first = inspection.outer_step(self.estimator, 0)
+        if comes_from(first, "xgboost", "lightgbm") or hasattr(first, "categorical_features"):
+            # These take text only as categoricals, which a file cannot hold.
+            casts = dict.fromkeys(range(table.shape[1]), text_as_category)
+            return Schema(casts=casts).conform(table, fitting=True)
+        return table
 
-    def _argument(self, inputs: pd.DataFrame) -> Any:
-        return self.arrange(inputs if self.features is None else inputs[list(self.features)])
+    def _train(
+        self, argument: Any, y: Array | None, seed: int
+    ) -> tuple[Any, tuple[object, ...] | None]:
+        if self.trainer is not None:
+            fitted = self._detached(self.trainer(argument, y))
+            return fitted, inspection.classes_of(_predictor_of(fitted))
+        fitted = fresh_clone(self.estimator, seed)
+        if y is not None and self.is_regressor is False and _needs_codes(fitted):
+            classes, codes = np.unique(y, return_inverse=True)
+            fitted.fit(argument, codes)
+            return fitted, tuple(classes.tolist())
+        fitted.fit(*((argument,) if y is None else (argument, y)))
+        return fitted, inspection.classes_of(fitted)
+
+    def _detached(self, trained: Any) -> Any:
+        """A `fit` function may train one object again and again, so each result is copied."""
+        if trained is self.estimator and self.is_fitted:
+            raise InputError(
+                "fit trained the very object that was passed as model, and so changed it. "
+                "Make fit build a new model on each call."
+            )
+        trained = _checked(trained, "fit returned")
+        if not is_native(trained):
+            # Not every framework's models can be copied.
+            with suppress(Exception):
+                return deepcopy(trained)
+        return trained
 
 
 def adapt(
-    model: Any = None, *, fit: Callable[[Any, Any], Any] | None = None, layout: Layout = "frame"
+    model: Any = None, *, fit: Trainer | None = None, layout: layouts.Layout = "frame"
 ) -> Model:
-    """Put an estimator, a function of the inputs or a `fit(X, y)` function behind `Model`."""
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
+    """Put an estimator, a booster or a function of the inputs behind `Model`.
 
-    if model is None and fit is None:
-        raise InputError("There is no model. Pass model, or fit=lambda X, y: model.")
-    is_fitted = model is not None
-    if hasattr(model, "__sklearn_tags__"):
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            is_fitted = False
-    names = getattr(model, "feature_names_in_", None)
-    features = None if names is None else tuple(map(str, names))
-    arrange = as_frame if features and not callable(layout) else arrangement(layout)
-    return Model(model, is_fitted, features, arrange, fit)
+    `fit(X, y)` trains and returns a new model, for frameworks that `sklearn.clone` cannot copy.
+    `layout` is the form of the inputs for a model that has no column names of its own: "frame",
+    "array", "sparse", or a function from the table to the model's argument.
+    """
+    if fit is not None and not callable(fit):
+        raise InputError(f"fit is a {type(fit).__name__}. Pass a function: lambda X, y: model.")
+    if model is not None or fit is None:
+        model = _checked(model, "model is")
+    arrange = layouts.arrangement(layout)
+    if not inspection.has_been_fitted(model):
+        return Model(model, False, None, Schema(), arrange, fit)
+    predictor = _predictor_of(model)
+    schema = inspection.read_schema(model if is_native(model) else predictor)
+    if schema.names is not None:
+        arrange = layouts.as_frame
+    elif callable(layout):
+        schema = Schema()
+    elif layout == "frame":
+        positional = schema.width and comes_from(
+            inspection.outer_step(model, 0), "sklearn", *BOOSTERS
+        )
+        arrange = layouts.as_positions if positional else layouts.as_numbered_frame
+    return Model(model, True, inspection.classes_of(predictor), schema, arrange, fit)
+
+
+def _checked(model: Any, source: str) -> Any:
+    owner = getattr(model, "__self__", None)
+    if getattr(model, "__name__", None) in _METHODS[:3] and comes_from(owner, "sklearn", *BOOSTERS):
+        # The estimator knows its columns and classes; its bare method does not.
+        return owner
+    if isinstance(model, type):
+        raise InputError(f"{source} the class {model.__name__}. Make one: {model.__name__}().")
+    if not (callable(model) or any(hasattr(model, method) for method in _METHODS)):
+        what = "None" if model is None else f"a {type(model).__name__}"
+        raise InputError(
+            f"{source} {what}, which cannot predict. It must be an estimator with a predict "
+            "method, or a function of the inputs."
+        )
+    return model
+
+
+def _predictor_of(estimator: Any) -> Any:
+    if is_native(estimator):
+        return native_predictor(estimator)
+    if comes_from(estimator, "mlflow") and hasattr(estimator, "metadata"):
+        return PythonFunction(estimator)
+    return inspection.unwrap(estimator)
+
+
+def _needs_codes(estimator: Any) -> bool:
+    """XGBoost's classifiers take only the labels 0, 1, 2 and so on, with none left out."""
+    return any(comes_from(part, "xgboost") for part in parts(estimator))
+
+
+def _categories(table: pd.DataFrame) -> dict[int, Cast]:
+    return {
+        position: Levels(tuple(dtype.categories), categorical=True, ordered=bool(dtype.ordered))
+        for position, dtype in enumerate(table.dtypes)
+        if isinstance(dtype, pd.CategoricalDtype)
+    }
+
+
+def _learned_casts(fitted: Any, table: pd.DataFrame) -> dict[int, Cast]:
+    """The categories for which a booster has codes, and beyond which it must see none."""
+    schema = inspection.read_schema(fitted)
+    if schema.width != table.shape[1]:
+        return {}
+    return {at: c for at, c in schema.casts.items() if isinstance(c, Levels) and c.drops_unseen}
+
+
+def _repeated_rows(counts: Array, width: int) -> Array:
+    total = int(counts.sum())
+    if total * width > MOST_REPEATED_CELLS:
+        raise InputError(
+            f"The counts stand for {total:,} rows of {width:,} columns, over the limit of "
+            f"{MOST_REPEATED_CELLS:,} cells for a refit. Pass them as sample_weight instead."
+        )
+    return np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+
+
+@contextmanager
+def _reporting(action: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("Stack trace:")[0].strip().rstrip(".")
+        raise InputError(f"{action} raised {type(error).__name__}: {cause}. {advice}") from error

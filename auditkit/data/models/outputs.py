@@ -43,6 +43,19 @@ def per_row(returned: Any, rows: int) -> Array:
     return values
 
 
+def check_order(returned: Any, given: object) -> None:
+    """A function that sorts or groups a table returns its rows' index, shuffled."""
+    if not isinstance(returned, pd.Series | pd.DataFrame) or not isinstance(given, pd.Index):
+        return
+    if returned.index.equals(given) or returned.index.equals(pd.RangeIndex(len(given))):
+        return
+    if len(returned) == len(given) and returned.index.isin(given).all():
+        raise InputError(
+            "The model returned the rows in another order than it was given them. "
+            "Return them in the same order, for example with result.loc[X.index]."
+        )
+
+
 def single_column(values: Array) -> Array:
     if values.ndim == 2 and values.shape[1] != 1:
         raise InputError(
@@ -111,6 +124,12 @@ def interpret(returned: Any, rows: int, labels: Labels, classes: Sequence[object
     probabilities = _in_unit_range(finite(values))
     scores = class_scores(values, classes, labels, probabilities=probabilities)
     return Output(scores, None, probabilities)
+
+
+def numeric_order(labels: Labels) -> list[object] | None:
+    """The classes in rising order, if they are numbers, however spelled."""
+    numbers = pd.to_numeric(pd.Series(labels.classes), errors="coerce")
+    return None if numbers.isna().any() else [labels.classes[at] for at in np.argsort(numbers)]
 
 
 def _are_labels(values: Array, labels: Labels) -> bool:

@@ -1,0 +1,129 @@
+"""Give a column back the type and the spelling that it had when the model was fitted.
+
+A file does not record that a column was categorical, or that 1 was the text "1".
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from auditkit.errors import InputError
+
+# Text that pandas.read_csv, and so most training scripts, take for a missing value.
+_MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "#N/A"})
+
+
+class Cast(Protocol):
+    def __call__(self, column: pd.Series, fitting: bool) -> pd.Series:
+        """The column as the model takes it, or the very same object if it needs no change."""
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The values that a model knows in one column, in its order.
+
+    With `drops_unseen`, other values are missing to a fitted model, which has no code for them.
+    """
+
+    known: tuple[Any, ...]
+    categorical: bool = False
+    ordered: bool = False
+    drops_unseen: bool = False
+
+    def __call__(self, column: pd.Series, fitting: bool) -> pd.Series:
+        known = set(self.known)
+        strangers = [v for v in column.unique().tolist() if v not in known and not pd.isna(v)]
+        respelled = self._respell(strangers)
+        if any(new is not old for old, new in respelled.items()):
+            column = column.astype(object).map(lambda value: respelled.get(value, value))
+        if not self.categorical:
+            return column
+        unseen = [v for v in respelled.values() if v not in known and not pd.isna(v)]
+        kept = unseen if fitting or not self.drops_unseen else []
+        levels = pd.Index(list(dict.fromkeys([*self.known, *sorted(kept, key=str)])))
+        values = pd.Categorical.from_codes(levels.get_indexer(column), levels, self.ordered)
+        return pd.Series(values, index=column.index, name=column.name)
+
+    def _respell(self, strangers: list[Any]) -> dict[Any, Any]:
+        if not strangers:
+            return {}
+        alike: dict[object, list[Any]] = {}
+        for level in self.known:
+            alike.setdefault(_meaning(level), []).append(level)
+        all_text = all(isinstance(level, str) for level in self.known)
+        respelled = {}
+        for value in strangers:
+            matches = [v for v in alike.get(_meaning(value), ()) if _may_stand_for(value, v)]
+            if len(matches) == 1:
+                respelled[value] = matches[0]
+            elif value in _MISSING_MARKS:
+                respelled[value] = np.nan
+            else:
+                respelled[value] = str(value) if all_text else value
+        return respelled
+
+
+def as_numbers(column: pd.Series, fitting: bool) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        return column
+    try:
+        return pd.to_numeric(column.astype(object).mask(column.isin(_MISSING_MARKS)))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model was fitted on numbers in {column.name!r}, but the table has other values "
+            f"({error}). Encode the column as at fit, or pass the whole pipeline as the model."
+        ) from error
+
+
+def as_category(column: pd.Series, fitting: bool) -> pd.Series:
+    return column if _is_category(column) else column.astype("category")
+
+
+def text_as_category(column: pd.Series, fitting: bool) -> pd.Series:
+    is_text = pd.api.types.is_string_dtype(column.dtype)
+    return as_category(column, fitting) if is_text else column
+
+
+def codes_as_category(column: pd.Series, fitting: bool) -> pd.Series:
+    """For codes declared categorical in the call to `fit`, which a clone knows nothing of."""
+    return as_category(column, fitting) if fitting else text_as_category(column, fitting)
+
+
+def already_category(column: pd.Series, fitting: bool) -> pd.Series:
+    """For a model that knows categories only by their codes, so that they cannot be rebuilt."""
+    if _is_category(column):
+        return column
+    raise InputError(
+        f"The model was fitted with {column.name!r} as a categorical, but does not record the "
+        "categories. Give the column its dtype at fit, in a DataFrame or a Parquet file."
+    )
+
+
+def without_fractions(column: pd.Series, fitting: bool) -> pd.Series:
+    """CatBoost refuses 1.0 as a category, but takes 1 and "1" for the same one."""
+    if column.dtype.kind == "f" and bool((column % 1 == 0).all()):
+        return column.astype("int64")
+    return column
+
+
+def _is_category(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _meaning(value: object) -> object:
+    text = str(value).strip().casefold().removesuffix(" 00:00:00")
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _may_stand_for(value: object, level: object) -> bool:
+    """Reading a file can change a value's type or trim it, but leaves other text as it is."""
+    if isinstance(value, str) and isinstance(level, str):
+        return value.strip() == level.strip()
+    return True

@@ -1,0 +1,122 @@
+"""Ask a fitted model for the outputs that a task needs."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from auditkit.data.labels import Labels
+from auditkit.data.models import outputs
+from auditkit.data.models.inspection import classes_of, kind_of, outer_step
+from auditkit.data.models.outputs import Output
+from auditkit.data.sample import Array
+from auditkit.errors import InputError
+
+
+class Question:
+    """One batch of rows, put to the methods of one fitted model.
+
+    `argument` makes the batch anew for each call. `classes` name the model's own, in its order.
+    """
+
+    def __init__(
+        self,
+        predictor: Any,
+        argument: Callable[[], Any],
+        rows: int,
+        classes: Sequence[object] | None,
+    ) -> None:
+        from sklearn.pipeline import Pipeline
+
+        if type(predictor) is Pipeline:
+            # Scores and labels take a call each, but the preprocessing need only run once.
+            transformed = argument()
+            for _, step in predictor.steps[:-1]:
+                if step is not None and not isinstance(step, str):
+                    transformed = step.transform(transformed)
+            predictor, argument = predictor[-1], lambda: deepcopy(transformed)
+        self._predictor = predictor
+        self._argument = argument
+        self._rows = rows
+        self._classes = classes
+
+    def answer(self, labels: Labels) -> Output:
+        if labels.task == "regression":
+            return Output(predictions=self._numbers("predict"))
+        if labels.task == "density":
+            return Output(self._numbers("score_samples"))
+        if labels.task == "ranking":
+            return Output(self._relevance())
+        if self._classes is None:
+            return self._without_classes(labels)
+        return self._with_classes(self._classes, labels)
+
+    def _with_classes(self, classes: Sequence[object], labels: Labels) -> Output:
+        predicted = self._values("predict")
+        if classes_of(self._predictor) != classes:
+            predicted = np.array(classes, dtype=object)[predicted]
+        predictions = outputs.predicted_labels(predicted, labels)
+        method = self._scoring_method(len(classes))
+        if method is None:
+            return Output(predictions=predictions)
+        probabilities = method == "predict_proba"
+        values = self._values(method)
+        scores = outputs.class_scores(values, classes, labels, probabilities=probabilities)
+        return Output(scores, predictions, probabilities)
+
+    def _without_classes(self, labels: Labels) -> Output:
+        if kind_of(self._predictor) == "outlier_detector":
+            raise InputError(
+                "An outlier detector does not say which class its outliers are. If they are the "
+                "positive class, pass model=lambda X: -detector.decision_function(X)."
+            )
+        method = self._scoring_method(len(labels.classes))
+        if method is None:
+            # Fitted to numbers, a model scores the greater one, whichever class is positive.
+            order = outputs.numeric_order(labels) if hasattr(self._predictor, "predict") else None
+            return outputs.interpret(self._call("predict"), self._rows, labels, order)
+        scored = outputs.interpret(self._call(method), self._rows, labels, None)
+        if not hasattr(self._predictor, "predict"):
+            return scored
+        predictions = outputs.predicted_labels(self._values("predict"), labels)
+        return Output(scored.scores, predictions, scored.are_probabilities)
+
+    def _relevance(self) -> Array:
+        """A classifier of grades ranks by the expected grade."""
+        if self._classes is None:
+            return self._numbers("predict")
+        if hasattr(self._predictor, "predict_proba"):
+            grades = outputs.finite(np.array(self._classes))
+            expected: Array = outputs.finite(self._values("predict_proba")) @ grades
+            return expected
+        has_margin = len(self._classes) == 2 and hasattr(self._predictor, "decision_function")
+        return self._numbers("decision_function" if has_margin else "predict")
+
+    def _scoring_method(self, n_classes: int) -> str | None:
+        if hasattr(self._predictor, "predict_proba"):
+            return "predict_proba"
+        # One-against-one margins belong to pairs, though three classes make three of them too.
+        shape = getattr(outer_step(self._predictor, -1), "decision_function_shape", None)
+        if hasattr(self._predictor, "decision_function") and (shape != "ovo" or n_classes == 2):
+            return "decision_function"
+        return None
+
+    def _numbers(self, method: str) -> Array:
+        return outputs.finite(outputs.single_column(self._values(method)))
+
+    def _values(self, method: str) -> Array:
+        return outputs.per_row(self._call(method), self._rows)
+
+    def _call(self, method: str) -> Any:
+        function = getattr(self._predictor, method, self._predictor)
+        if not callable(function):
+            raise InputError(
+                f"The model has no {method} method, which this task needs. "
+                "Check the task, or pass a function that returns the values to score."
+            )
+        argument = self._argument()
+        index = getattr(argument, "index", None)
+        returned = function(argument)
+        outputs.check_order(returned, index)
+        return returned

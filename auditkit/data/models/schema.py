@@ -1,0 +1,74 @@
+"""The Schema: which columns a fitted model takes, in which order and of which types."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from auditkit.data.models.casts import Cast
+from auditkit.errors import InputError, listing, suggestion
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model recorded about its inputs. `casts` go by position."""
+
+    names: tuple[str, ...] | None = None
+    width: int | None = None
+    casts: Mapping[int, Cast] = field(default_factory=dict)
+
+    def select(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """The columns that the model takes, in its order, as the table spells them."""
+        available = dict.fromkeys(columns)
+        if self.names is None:
+            self._check_positions(list(available))
+            return tuple(available)
+        found = {
+            name: name if name in available else _alias(name, available) for name in self.names
+        }
+        if missing := [name for name, column in found.items() if column is None]:
+            raise InputError(
+                f"The model was fitted on {listing(missing)}, which the table lacks. "
+                + suggestion(missing[0], [name for name in available if name not in found] or found)
+            )
+        return tuple(column for column in found.values() if column is not None)
+
+    def conform(self, inputs: pd.DataFrame, *, fitting: bool) -> pd.DataFrame:
+        """The inputs as they were at fit. The result may share memory with them."""
+        columns = tuple(inputs.columns.tolist())
+        if columns != self.names and (selected := self.select(columns)) != columns:
+            inputs = inputs[list(selected)]
+        conformed = inputs.copy(deep=False)
+        for position, cast in self.casts.items():
+            column = inputs.iloc[:, position]
+            if (restored := cast(column, fitting)) is not column:
+                conformed.isetitem(position, restored.array)
+        if self.names is not None and tuple(conformed.columns.tolist()) != self.names:
+            conformed.columns = list(self.names)
+        return conformed
+
+    def _check_positions(self, columns: list[str]) -> None:
+        if self.width is None:
+            return
+        if len(columns) != self.width:
+            raise InputError(
+                f"The model was fitted on {self.width:,} unnamed columns, but the features are "
+                f"{len(columns):,}: {listing(columns)}. Pass features, in the order at fit."
+            )
+        numbered = [str(position) for position in range(self.width)]
+        if columns != numbered and set(columns) == set(numbered):
+            raise InputError(
+                f"The model takes its columns by position, and these are out of order: "
+                f"{listing(columns)}. Sort them or, if this was their order at fit, rename them."
+            )
+
+
+def _alias(name: str, columns: Iterable[str]) -> str | None:
+    """LightGBM stores a space in a name as an underscore, and ONNX any punctuation."""
+    matches = [
+        column
+        for column in columns
+        if name in (column.replace(" ", "_"), re.sub(r"\W+", "_", column), f" {column}")
+    ]
+    return matches[0] if len(matches) == 1 else None
