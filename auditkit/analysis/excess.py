@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.analysis.gaps import FEWEST, Gap
+from auditkit.analysis.gaps import FEWEST, Gap, count_units, one_sided
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.metrics.registry import get
 from auditkit.stats.means import mean_estimate
@@ -61,9 +61,7 @@ class Errors:
     def excess(self) -> Gap | None:
         """The mean error against the expected one, or None if there are too few rows to say."""
         sample = self.sample
-        held = sample.observations
-        units = held.sum() if sample.entities is None else len(set(sample.entities[held > 0]))
-        if units < FEWEST:
+        if count_units(sample) < FEWEST:
             return None
         if sample.classes:
             wrong = replace(sample, y=np.ones_like(sample.y), predictions=self.actual.astype(int))
@@ -95,8 +93,7 @@ class Errors:
             exact = poisson_binomial_tail(self.actual @ copies, np.repeat(self.expected, copies))
             if sample.entities is None and sample.weights is None:
                 return exact
-        mean = self.mean_excess()
-        return max(exact, mean.p_value / 2 if mean.value > 0 else 1 - mean.p_value / 2)
+        return max(exact, one_sided(self.mean_excess()))
 
 
 def errors_of(sample: Sample) -> Errors:

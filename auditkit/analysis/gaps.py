@@ -10,7 +10,7 @@ from auditkit.metrics.statistic import Statistic, mean_of
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.measuring import measure_together
-from auditkit.stats.results import Estimate
+from auditkit.stats.results import Difference, Estimate
 
 # With fewer independent rows than this behind a rate or a class, no interval is to be trusted.
 FEWEST = 10
@@ -53,16 +53,24 @@ def gap(rows: Sample, others: Sample, metric: Metric, *, seed: int = 0) -> Gap |
         return None
     lower, higher = (own, other) if metric.direction == "higher" else (other, own)
     effect = Contrast(lower, higher).difference()
-    p_value = effect.p_value / 2 if effect.value > 0 else 1 - effect.p_value / 2
+    p_value = one_sided(effect)
     if own.statistic.shape == "proportion":
         # Far in the tail, where a corrected test decides, the normal law flatters rare events.
         p_value = max(p_value, _fisher_tail(higher, lower))
     return Gap(own.estimate(), other.value, effect, p_value)
 
 
-def selecting(sample: Sample, events: Array) -> Sample:
-    """The sample whose selection rate is the rate of these events."""
-    return replace(sample, predictions=events.astype(np.int64), folds=None)
+def one_sided(difference: Difference) -> float:
+    """The p-value against the difference being at most zero."""
+    half = difference.p_value / 2
+    return half if difference.value > 0 else 1 - half
+
+
+def count_units(sample: Sample) -> int:
+    """How many independent observations, or entities, a sample holds."""
+    if sample.entities is None:
+        return int(sample.observations.sum())
+    return len(np.unique(sample.entities[sample.observations > 0]))
 
 
 def _trials(measurement: Measurement) -> Array:
@@ -72,10 +80,10 @@ def _trials(measurement: Measurement) -> Array:
 
 def _support(measurement: Measurement) -> int:
     """How many independent rows the figure rests on: for an AUC, those of the smaller class."""
-    trials, sample = _trials(measurement), measurement.sample
-    if measurement.statistic.shape == "auc":
-        return min(measurement.units.count(trials * (sample.y == label)) for label in (0, 1))
-    return measurement.units.count(trials)
+    statistic, units = measurement.statistic, measurement.units
+    if statistic.shape == "auc":
+        return min(units.count(statistic.mass * (measurement.sample.y == y)) for y in (0, 1))
+    return units.count(_trials(measurement))
 
 
 def _fisher_tail(higher: Measurement, lower: Measurement) -> float:

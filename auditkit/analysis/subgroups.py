@@ -1,15 +1,15 @@
 """Each declared subgroup, and each intersection of two, held against the other rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from auditkit.analysis.excess import RELATIVE_FLOOR, errors_of
 from auditkit.analysis.gaps import Gap, gap
-from auditkit.analysis.groupings import Grouping, grouping
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.analysis.groupings import Grouping
+from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 
@@ -25,87 +25,78 @@ class Shortfall:
     ----------
     group
         Its level in each of its columns.
+    among
+        For an intersection, the column whose level the other rows share.
     figure, quantity, floor
         What is measured, what the gap in it is called, and the gap that starts to matter.
     is_excess
         Whether the baseline is what the model's output foretells, rather than the other rows.
-    among
-        For an intersection, the column whose level the other rows share.
     """
 
     group: dict[str, str]
     n: int
+    among: str | None
     figure: str
     quantity: str
     floor: float
     gap: Gap | None
     is_excess: bool = False
-    among: str | None = None
 
 
-def shortfalls(evaluation: Evaluation) -> Iterator[Shortfall]:
-    """Every comparison of a group that holds some, but not all, of the rows."""
-    sample = evaluation.out_of_fold
-    groupings = [grouping(evaluation, [column]) for column in evaluation.roles.subgroups]
-    comparer = _Comparer(sample, _yardsticks(evaluation), evaluation.seed)
-    for groups in groupings:
-        for found in comparer.levels(groups, np.arange(len(sample)), {}).values():
-            yield from found
-    for first, second in combinations(groupings, 2):
-        one_way, other_way = comparer.cells(first, second), comparer.cells(second, first)
-        # An intersection has to fare worse than the rest of both of its groups. Otherwise one
-        # group's gap would be found again in every intersection that it is part of.
-        for (a, b), found in one_way.items():
-            if (b, a) in other_way:
-                yield from map(_less_certain, found, other_way[b, a])
+def of_levels(evaluation: Evaluation, groups: Grouping) -> Iterator[Shortfall]:
+    """Each level that holds some, but not all, of the rows, against the rest."""
+    for found in _levels(evaluation, groups, np.arange(len(groups.codes)), {}).values():
+        yield from found
 
 
-@dataclass(frozen=True, eq=False)
-class _Comparer:
-    sample: Sample
-    yardsticks: list[tuple[Metric, float]]
-    seed: int
+def of_intersections(
+    evaluation: Evaluation, first: Grouping, second: Grouping
+) -> Iterator[Shortfall]:
+    """Each intersection against the rest of either of its groups, whichever it is closer to.
 
-    def cells(self, outer: Grouping, inner: Grouping) -> dict[tuple[int, int], list[Shortfall]]:
-        """The levels of `inner`, compared within each level of `outer`."""
-        return {
-            (code, level): found
-            for code, rows in enumerate(positions_by_code(outer.codes, len(outer.names)))
-            for level, found in self.levels(
-                inner, rows, {outer.columns[0]: outer.names[code]}
-            ).items()
-        }
+    Held against all other rows, one group's gap would be found again in each of its parts.
+    """
+    one_way, other_way = _cells(evaluation, first, second), _cells(evaluation, second, first)
+    for (a, b), found in one_way.items():
+        if (b, a) in other_way:
+            yield from map(_less_certain, found, other_way[b, a])
 
-    def levels(
-        self, groups: Grouping, rows: Array, within: dict[str, str]
-    ) -> dict[int, list[Shortfall]]:
-        """Each level that occurs in these rows, against the rest of them."""
-        sample, codes = self.sample.take(rows), groups.codes[rows]
-        sizes = Grouping(groups.columns, codes, groups.names).sizes(sample)
-        if np.count_nonzero(sizes) < 2:
-            return {}
-        errors = None if sample.task == "ranking" else errors_of(sample)
-        among, found = next(iter(within), None), {}
-        for code in np.flatnonzero(sizes).tolist():
-            inside = codes == code
-            group, n = {**within, groups.columns[0]: groups.names[code]}, int(sizes[code])
-            own, others = sample.take(inside), sample.take(~inside)
-            found[code] = [
-                Shortfall(
-                    group,
-                    n,
-                    metric.name,
-                    f"the gap in {metric.name}",
-                    floor,
-                    gap(own, others, metric, seed=self.seed),
-                    among=among,
-                )
-                for metric, floor in self.yardsticks
-            ]
-            if errors is not None:
-                about = (errors.name, errors.quantity, errors.floor, errors.take(inside).excess())
-                found[code].append(Shortfall(group, n, *about, is_excess=True, among=among))
-        return found
+
+def _cells(
+    evaluation: Evaluation, outer: Grouping, inner: Grouping
+) -> dict[tuple[int, int], list[Shortfall]]:
+    """The levels of `inner`, compared within each level of `outer`."""
+    cells = {}
+    for code, rows in enumerate(positions_by_code(outer.codes, len(outer.names))):
+        within = {outer.columns[0]: outer.names[code]}
+        for level, found in _levels(evaluation, inner, rows, within).items():
+            cells[code, level] = found
+    return cells
+
+
+def _levels(
+    evaluation: Evaluation, groups: Grouping, rows: Array, within: dict[str, str]
+) -> dict[int, list[Shortfall]]:
+    """Each level that occurs in these rows, against the rest of them."""
+    sample, codes = evaluation.out_of_fold.take(rows), groups.codes[rows]
+    sizes = replace(groups, codes=codes).sizes(sample)
+    if np.count_nonzero(sizes) < 2:
+        return {}
+    yardsticks, among = _yardsticks(evaluation), next(iter(within), None)
+    errors = None if sample.task == "ranking" else errors_of(sample)
+    found: dict[int, list[Shortfall]] = {}
+    for code in np.flatnonzero(sizes).tolist():
+        group = {**within, groups.columns[0]: groups.names[code]}
+        shortfall, inside = partial(Shortfall, group, int(sizes[code]), among), codes == code
+        own, others = sample.take(inside), sample.take(~inside)
+        found[code] = []
+        for metric, floor in yardsticks:
+            short = gap(own, others, metric, seed=evaluation.seed)
+            found[code].append(shortfall(metric.name, f"the gap in {metric.name}", floor, short))
+        if errors is not None:
+            excess = errors.take(inside).excess()
+            found[code].append(shortfall(errors.name, errors.quantity, errors.floor, excess, True))
+    return found
 
 
 def _yardsticks(evaluation: Evaluation) -> list[tuple[Metric, float]]:

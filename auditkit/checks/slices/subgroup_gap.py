@@ -1,9 +1,13 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 
-from auditkit.analysis.subgroups import Shortfall, shortfalls
+from auditkit.analysis.gaps import Gap
+from auditkit.analysis.groupings import grouping
+from auditkit.analysis.subgroups import Shortfall, of_intersections, of_levels
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
+from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 
@@ -47,26 +51,34 @@ def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
     ----------
     Check the group's labels and inputs, add train rows like it, or keep it out of the model's use.
     """
-    untested: dict[tuple[str, ...], dict[str, None]] = {}
-    compared = set()
-    for found in shortfalls(evaluation):
-        columns = tuple(name for name in evaluation.roles.subgroups if name in found.group)
-        compared.add(columns)
-        if found.gap is None:
-            untested.setdefault(columns, {})[" & ".join(found.group[c] for c in columns)] = None
+    groupings = {name: grouping(evaluation, [name]) for name in evaluation.roles.subgroups}
+    for name, groups in groupings.items():
+        if found := list(of_levels(evaluation, groups)):
+            yield from _signals(found, (name,))
         else:
-            yield _signal(found, columns)
-    for columns, groups in untested.items():
-        title = f"In {listing(columns)}, there are too few rows to judge {listing(groups)} fully."
+            yield Signal(f"All test rows have the same {name!r}.", "undecided", (name,))
+    for pair in combinations(groupings, 2):
+        first, second = (groupings[name] for name in pair)
+        if len(first.names) * len(second.names) <= MOST_SUBGROUP_LEVELS:
+            yield from _signals(of_intersections(evaluation, first, second), pair)
+        else:
+            title = f"{listing(pair)} have too many intersections to compare."
+            yield Signal(title, "undecided", pair)
+
+
+def _signals(shortfalls: Iterable[Shortfall], columns: tuple[str, ...]) -> Iterator[Signal]:
+    small = {}
+    for found in shortfalls:
+        if found.gap is None:
+            small[" & ".join(found.group[column] for column in columns)] = found.n
+        else:
+            yield _signal(found, found.gap, columns)
+    if small:
+        title = f"In {listing(columns)}, there are too few rows to judge {listing(small)} fully."
         yield Signal(title, "undecided", columns)
-    for column in evaluation.roles.subgroups:
-        if (column,) not in compared:
-            yield Signal(f"All test rows have the same {column!r}.", "undecided", (column,))
 
 
-def _signal(found: Shortfall, columns: tuple[str, ...]) -> Signal:
-    gap = found.gap
-    assert gap is not None
+def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...]) -> Signal:
     group = " and ".join(f"{column!r} is {found.group[column]!r}" for column in columns)
     others = f"elsewhere in {found.group[found.among]!r}" if found.among else "elsewhere"
     baseline = "expected from the model's output" if found.is_excess else others

@@ -1,0 +1,88 @@
+"""Columns binned once, with the conditions that can be read off their bins."""
+
+from dataclasses import dataclass
+from keyword import iskeyword
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
+from auditkit.data.levels import cuts
+from auditkit.data.sample import Array
+
+_BINS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A test of one column, in the syntax of `DataFrame.query`, and the bins that pass it."""
+
+    column: str
+    text: str
+    bins: Array
+    is_one_level: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Each row's bin, of which the last holds missing values, and the conditions on them."""
+
+    codes: Array
+    conditions: list[Condition]
+    membership: Array
+
+    def totals(self, rows: Array, amounts: Array) -> Array:
+        """For each line of `amounts`, which has a value per row, its sum under each condition."""
+        at, width = self.codes[rows], self.membership.shape[1]
+        return np.array([np.bincount(at, line, width) for line in amounts]) @ self.membership.T
+
+
+def binned(column: pd.Series) -> Binned:
+    """Bin a column of any type: numbers and times at round quantiles, the rest by value."""
+    name = str(column.name)
+    quoted = name if name.isidentifier() and not iskeyword(name) else f"`{name}`"
+    by_size = is_numeric(column) and pd.api.types.infer_dtype(column) != "boolean"
+    coded, width, tests = _by_size(column) if by_size else _by_value(column)
+    bins = np.arange(width + 1)
+    passing = {"==": np.equal, "!=": np.not_equal, "<": np.less, ">=": np.greater_equal}
+    conditions = [
+        Condition(
+            name,
+            f"{quoted} {operator} {value}",
+            # As in pandas, a missing value passes only "!=".
+            passing[operator](bins, at) & ((bins < width) | (operator == "!=")),
+            is_one_level=operator == "==",
+        )
+        for operator, at, value in tests
+    ]
+    conditions.append(Condition(name, f"{quoted}.isna()", bins == width, is_one_level=True))
+    conditions.append(Condition(name, f"{quoted}.notna()", bins < width))
+    membership = np.array([condition.bins for condition in conditions], dtype=float)
+    return Binned(np.where(coded < 0, width, coded).astype(np.uint8), conditions, membership)
+
+
+def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
+    values = numbers(column)
+    edges, names = cuts(column, _BINS)
+    coded = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
+    shown = [repr(name) if is_temporal(column) else name for name in names]
+    tests = [(sign, at, name) for at, name in enumerate(shown, 1) for sign in ("<", ">=")]
+    distinct = np.unique(values[coded >= 0])
+    if len(distinct) == len(edges) + 1 and not is_temporal(column):
+        # Few numbers may be codes. They come first, so that a tie is worded as an equality.
+        alone = [str(value).removesuffix(".0") for value in distinct.tolist()]
+        tests = [*(("==", at, name) for at, name in enumerate(alone)), *tests]
+    return coded, len(edges) + 1, tests
+
+
+def _by_value(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
+    coded = codes(column)
+    present, first, sizes = np.unique(coded, return_index=True, return_counts=True)
+    first, sizes = first[present >= 0], sizes[present >= 0]
+    # A condition never names a value that only a few rows hold, which could identify them.
+    common = np.argsort(-sizes, kind="stable")[: min(2 * _BINS, np.count_nonzero(sizes >= 10))]
+    renumbered = np.append(np.full(len(sizes), len(common)), -1)
+    renumbered[common] = np.arange(len(common))
+    shown = [repr(value) for value in column.iloc[first[common]].tolist()]
+    tests = [(sign, at, name) for sign in ("==", "!=") for at, name in enumerate(shown)]
+    return renumbered[coded], len(common) + 1, tests

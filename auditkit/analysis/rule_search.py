@@ -1,0 +1,82 @@
+"""A beam search, on histograms, for the rules under which errors most exceed their expectation."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from heapq import nlargest
+
+import numpy as np
+
+from auditkit.analysis.conditions import Binned, Condition
+from auditkit.analysis.excess import Errors
+from auditkit.data.sample import Array
+
+MOST_CONDITIONS = 3
+MOST_RULES = 3
+_BEAM = 8
+_FEWEST_ROWS = 20
+_SMALLEST_SHARE = 0.02
+# In standard errors. Some further condition always helps by chance, and then fails to confirm.
+_COST_OF_A_CONDITION = 0.75
+_MOST_OVERLAP = 0.25
+
+Rule = tuple[Condition, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    rule: Rule
+    merit: float
+
+
+def matching(rule: Rule, columns: Mapping[str, Binned]) -> Array:
+    """Which rows meet every condition."""
+    return np.asarray(np.all([part.bins[columns[part.column].codes] for part in rule], axis=0))
+
+
+def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+    """The most promising rules that share few rows, judged on the rows of this mask alone."""
+    sample = errors.sample
+    excess = errors.actual - errors.expected
+    if not sample.classes:
+        # One wild error must not decide the search.
+        excess = np.minimum(excess, np.quantile(excess[rows], 0.99))
+    weights = 1.0 if sample.weights is None else sample.weights
+    amounts = np.array(
+        [sample.mass * excess, sample.mass * weights * errors.variances, sample.observations]
+    )
+    fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * sample.observations[rows].sum())
+
+    def refinements(rule: Rule) -> Iterator[_Candidate]:
+        inside = np.flatnonzero(rows & matching(rule, columns) if rule else rows)
+        its_amounts = amounts[:, inside]
+        largest = its_amounts[2].sum() - fewest
+        for column in columns.values():
+            total, variance, size = column.totals(inside, its_amounts)
+            is_allowed = (size >= fewest) & (size <= largest) & (total > 0)
+            if is_allowed.any():
+                z = np.where(is_allowed, total / np.sqrt(np.where(is_allowed, variance, 1)), 0)
+                merit = z.max() - _COST_OF_A_CONDITION * len(rule)
+                yield _Candidate((*rule, column.conditions[z.argmax()]), merit)
+
+    pool: list[_Candidate] = []
+    beam: list[Rule] = [()]
+    for _ in range(MOST_CONDITIONS):
+        found = {frozenset(new.rule): new for rule in beam for new in refinements(rule)}
+        best = nlargest(_BEAM, found.values(), key=lambda candidate: candidate.merit)
+        pool += best
+        beam = [candidate.rule for candidate in best]
+    return _distinct(pool, columns, rows)
+
+
+def _distinct(pool: list[_Candidate], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+    """The best rules, passing over those that restate a better one."""
+    chosen: dict[Rule, Array] = {}
+    for candidate in sorted(pool, key=lambda candidate: -candidate.merit):
+        inside = rows & matching(candidate.rule, columns)
+        # Either of two rules may lie within the other, so the overlap is a share of the smaller.
+        if all(
+            (inside & other).sum() <= _MOST_OVERLAP * min(inside.sum(), other.sum())
+            for other in chosen.values()
+        ):
+            chosen[candidate.rule] = inside
+    return list(chosen)[:MOST_RULES]

@@ -1,0 +1,150 @@
+"""Whether a classifier can tell other rows from the test rows, by which columns, at what cost."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.conditions import binned
+from auditkit.analysis.copies.exact import without_keys
+from auditkit.analysis.gaps import FEWEST, count_units
+from auditkit.analysis.halves import halved
+from auditkit.analysis.shift.sides import Side
+from auditkit.data.columns import is_temporal
+from auditkit.data.levels import levels
+from auditkit.data.sample import Array, Sample
+from auditkit.evaluation.boosting import Boosting
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.registry import get
+from auditkit.stats.measuring import difference, measure
+from auditkit.stats.results import Difference, Estimate
+
+MOST_ROWS = 10_000
+# Below this effective size a reweighted score is mostly noise.
+_FEWEST_EFFECTIVE_ROWS = 100
+_MOST_ODDS = 50
+_MOST_COLUMNS = 10
+# Past this, most other rows are like no test row, and no weights can stand in for them.
+_NO_OVERLAP = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """How well the two sets of rows are told apart.
+
+    Attributes
+    ----------
+    auc_over_half
+        The held-out AUC of the classifier, less one half.
+    columns
+        The held-out AUC of each column that tells them apart alone, highest first.
+    reweighted
+        The score of the test rows when weighted to resemble the others, if enough of them do.
+    """
+
+    auc_over_half: Difference
+    columns: dict[str, float]
+    reweighted: Estimate | None
+    is_sampled: bool
+
+
+def compared_inputs(evaluation: Evaluation, side: Side) -> list[str]:
+    """The inputs that both sides have, but for ids and times, which always differ."""
+    table, roles = evaluation.table, evaluation.roles
+    shared = [
+        name
+        for name in evaluation.inputs
+        if name in side.table
+        and name not in (roles.entity, roles.time, roles.query)
+        and not is_temporal(table[name])
+    ]
+    return list(without_keys(table[shared]))
+
+
+def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separation | None:
+    """Fit on half of both sides and score on the rest, or None if there are too few rows."""
+    rng, test = evaluation.rng(f"shift to {side.name}"), evaluation.out_of_fold
+    kept = [np.sort(rng.permutation(len(part))[:MOST_ROWS]) for part in (test, side.sample)]
+    own, other = test.take(kept[0]), side.sample.take(kept[1])
+    tables = evaluation.table[names].take(own.identities), side.table[names].take(kept[1])
+    domains, is_first = halved(_domains(own, other), rng)
+    inputs = pd.concat(tables, ignore_index=True).take(domains.identities)
+    halves = (is_first, ~is_first)
+    quarters = (domains.take(half & (domains.y == y)) for half in halves for y in (0, 1))
+    if min(map(count_units, quarters)) < FEWEST:
+        return None
+
+    odds = np.empty(len(domains))
+    for half in halves:
+        model = Boosting(quick=True, random_state=evaluation.seed)
+        model.fit(inputs[half], domains.y[half], domains.mass[half])
+        chances = model.predict_proba(inputs[~half]).clip(1e-9)
+        odds[~half] = chances[:, 1] / chances[:, 0]
+
+    if side.is_labelled.all():
+        matched = _matching_weights(np.append(own.y, other.y)[domains.identities], domains, test)
+        domains = replace(domains, weights=matched)
+    held_out, auc = replace(domains, scores=odds).take(~is_first), get("roc_auc")
+    over_half = difference(replace(held_out, scores=np.zeros(len(held_out))), held_out, auc)
+    found = measure(held_out, auc)
+    over_half = replace(over_half, low=found.low - 0.5, high=found.high - 0.5)
+    if np.isnan(found.low):
+        return None
+    reweighted = None
+    if found.value < _NO_OVERLAP:
+        reweighted = _reweighted(evaluation, own, domains, odds)
+    is_sampled = max(len(test), len(side.sample)) > MOST_ROWS
+    columns = _telling_columns(inputs, domains, is_first, found.standard_error)
+    return Separation(over_half, columns, reweighted, is_sampled)
+
+
+def _domains(own: Sample, other: Sample) -> Sample:
+    """One sample of both sides, whose label is the side."""
+    y = np.repeat([0, 1], [len(own), len(other)])
+    counts, entities = None, None
+    if own.counts is not None or other.counts is not None:
+        counts = np.append(own.observations, other.observations)
+    clusters = [part.queries if part.entities is None else part.entities for part in (own, other)]
+    if clusters[0] is not None:
+        entities = np.append(clusters[0], other.identities if clusters[1] is None else clusters[1])
+    return Sample("binary", y, classes=("test", "other"), counts=counts, entities=entities)
+
+
+def _matching_weights(y: Array, domains: Sample, test: Sample) -> Array:
+    """Weights that give both sides the same mix of labels, so that label shift alone is unseen."""
+    kinds = y if test.classes else levels(pd.Series(y), bins=10)[0]
+    width = kinds.max() + 1
+    shares = np.bincount(domains.y * width + kinds, domains.mass, 2 * width).reshape(2, width)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return np.asarray(shares.min(axis=0)[kinds] / shares[domains.y, kinds].clip(1e-300))
+
+
+def _reweighted(
+    evaluation: Evaluation, own: Sample, domains: Sample, odds: Array
+) -> Estimate | None:
+    is_own = domains.y == 0
+    at = domains.identities[is_own]
+    weights = np.bincount(at, odds[is_own]) / np.bincount(at)
+    weights = np.minimum(weights, _MOST_ODDS * weights.mean())
+    weights *= 1 if own.weights is None else own.weights
+    copies = own.observations
+    if (copies @ weights) ** 2 < _FEWEST_EFFECTIVE_ROWS * (copies @ weights**2):
+        return None
+    found = measure(replace(own, weights=weights), evaluation.metric, seed=evaluation.seed)
+    return None if np.isnan(found.value) else found
+
+
+def _telling_columns(
+    inputs: pd.DataFrame, domains: Sample, is_first: Array, error: float
+) -> dict[str, float]:
+    mass, held_out, auc = domains.mass * is_first, domains.take(~is_first), get("roc_auc")
+    found = {}
+    for name in inputs:
+        at = binned(inputs[name]).codes
+        # Each bin is pulled towards the overall share by as much as 20 rows.
+        overall = np.average(domains.y, weights=mass)
+        share = (np.bincount(at, mass * domains.y) + 20 * overall) / (np.bincount(at, mass) + 20)
+        found[name] = auc.value_or_nan(replace(held_out, scores=share[at[~is_first]]))
+    ranked = sorted(found, key=found.__getitem__, reverse=True)
+    least = 0.5 + max((found[ranked[0]] - 0.5) / 3, 3 * error)
+    return {name: found[name] for name in ranked[:_MOST_COLUMNS] if found[name] > least}

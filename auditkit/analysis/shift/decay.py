@@ -1,0 +1,80 @@
+"""The score period by period, and on rows that have no labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import codes, numbers
+from auditkit.data.levels import levels
+from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.splits import Split
+from auditkit.metrics.registry import Metric
+
+_PERIODS = 3
+# Neighbours in time are often alike, so runs of them are the units of a period's interval.
+_RUNS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The scored rows of each period, earliest first, and how many rows a refit took before."""
+
+    periods: list[Sample]
+    fitted_on: int = 0
+
+
+def timeline(evaluation: Evaluation) -> Timeline:
+    """Three equal periods, or fewer if times tie. Rows of one time, or one query, stay together.
+
+    A model that was fitted on rows from every period cannot show decay. If it can be, it is
+    fitted again on the earliest quarter of the rows, and scored on the rest.
+    """
+    times = numbers(evaluation.table[evaluation.roles.time])
+    if evaluation.roles.query is not None:
+        queries = codes(evaluation.table[evaluation.roles.query])
+        times = pd.Series(times).groupby(queries).transform("min").to_numpy()
+    rows, fitted_on = evaluation.used_rows, 0
+    past = rows[_parts(times[rows], _PERIODS + 1) == 0]
+    if evaluation.can_refit and len(past) < len(rows) and _sees_the_future(evaluation, times):
+        forward = Split(past, np.setdiff1d(rows, past))
+        evaluation, fitted_on = replace(evaluation, splits=(forward,), refits=True), len(past)
+    sample = evaluation.out_of_fold
+    order = np.argsort(times[sample.identities], kind="stable")
+    sample = sample.take(order)
+    if sample.entities is None and sample.queries is None and sample.counts is None:
+        sample = replace(sample, entities=np.arange(len(sample)) * _RUNS * _PERIODS // len(sample))
+    periods = positions_by_code(_parts(times[sample.identities], _PERIODS))
+    return Timeline([sample.take(period) for period in periods], fitted_on)
+
+
+def _sees_the_future(evaluation: Evaluation, times: Array) -> bool:
+    return any(
+        split.train.size and times[split.train].max() > times[split.test].min()
+        for split in evaluation.splits
+    )
+
+
+def _parts(times: Array, count: int) -> Array:
+    """Codes, from 0 and in order, of up to `count` parts that are as equal as ties allow."""
+    middle = (pd.Series(times).rank().to_numpy() - 0.5) / len(times)
+    return np.asarray(np.unique((middle * count).astype(int), return_inverse=True)[1])
+
+
+def score_without_labels(test: Sample, other: Sample, metric: Metric) -> float:
+    """The score of the test rows, weighted so that their output resembles the other rows'.
+
+    It assumes that an output means what it did, which only labels can confirm.
+    """
+    is_scored = test.scores is not None and other.scores is not None
+    outputs = np.concatenate([s.scored if is_scored else s.predicted for s in (test, other)])
+    if outputs.ndim == 2:
+        kinds = outputs.argmax(axis=1) * 20 + levels(pd.Series(outputs.max(axis=1)), bins=5)[0]
+    else:
+        kinds = levels(pd.Series(outputs), bins=20)[0]
+    own, width = kinds[: len(test)], kinds.max() + 1
+    wanted = np.bincount(kinds[len(test) :], other.mass, width)
+    weights = wanted[own] / np.bincount(own, test.mass, width)[own].clip(1e-300)
+    weights *= 1 if test.weights is None else test.weights
+    return metric.value_or_nan(replace(test, weights=weights))

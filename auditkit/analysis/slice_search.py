@@ -1,0 +1,181 @@
+"""Slices where the model fails: searched for on half of the rows, and confirmed on the rest."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.conditions import Binned, binned
+from auditkit.analysis.copies.exact import without_keys
+from auditkit.analysis.excess import Errors, errors_of
+from auditkit.analysis.gaps import Gap
+from auditkit.analysis.halves import halved
+from auditkit.analysis.rule_search import Rule, best_rules, matching
+from auditkit.analysis.slices import evaluation_of_output
+from auditkit.data.roles import Roles
+from auditkit.errors import InputError, listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.multiplicity import holm
+
+_ALPHA = 0.05
+_NOT_SEARCHED = {
+    *("target", "scores", "predictions", "split", "sample_weight", "counts", "entity", "time"),
+    *("unavailable", "image", "text", "object_mask", "artefact_mask"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """A rule, the size of its slice, and its excess error on rows that did not suggest it."""
+
+    rule: Rule
+    n: int
+    excess: Gap
+    p_value: float
+    is_confirmed: bool
+
+    @property
+    def text(self) -> str:
+        return " and ".join(condition.text for condition in self.rule)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(condition.column for condition in self.rule))
+
+    @property
+    def is_of_levels(self) -> bool:
+        """Whether it is one value of a column, or the intersection of two such."""
+        return len(self.rule) <= 2 and all(condition.is_one_level for condition in self.rule)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The slices tried, the columns searched, and those left out for restating the target."""
+
+    slices: list[Slice]
+    errors: Errors
+    columns: tuple[str, ...]
+    outcomes: tuple[str, ...]
+
+
+def find_slices(
+    data: Any,
+    *,
+    target: str,
+    scores: str | Mapping[object, str] | None = None,
+    predictions: str | None = None,
+    columns: Sequence[str] | None = None,
+    pos_label: object = None,
+    threshold: float | None = None,
+    task: str | None = None,
+    entity: str | None = None,
+    sample_weight: str | None = None,
+    counts: str | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Find rules of up to three conditions under which the model errs more than it foretells.
+
+    Rules are searched for on a random half of the rows, and measured on the other half.
+
+    Parameters
+    ----------
+    data
+        A table or its path.
+    columns
+        The columns that rules may use. By default, all but the target, the output and ids.
+    target, scores, predictions, pos_label, threshold, task, entity, sample_weight, counts
+        As for `audit`. One of `scores` and `predictions` is needed.
+    seed
+        The seed of the halving.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Up to three rules, confirmed ones first. `rule` suits `DataFrame.query`, and `n` counts the
+        rows that meet it. `value`, within `low` and `high`, is the error rate less that of rows
+        with the same scores; for a quantity, the absolute error as a share over that of rows with
+        the same prediction. `confirmed` says that it is significant at 5% over all the rules, and
+        at least 0.05, or for a quantity 0.25. A rule that is not confirmed may well be chance.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"p": rng.random(2000), "site": rng.choice(list("ABCDE"), 2000)})
+    >>> table["y"] = rng.random(2000) < table["p"].where(table["site"] != "C", 0.5)
+    >>> find_slices(table, target="y", scores="p").query("confirmed")["rule"].tolist()
+    ["site == 'C'"]
+    """
+    roles = Roles(
+        target=target,
+        scores=scores,
+        predictions=predictions,
+        features=columns,  # type: ignore[arg-type]
+        pos_label=pos_label,
+        threshold=threshold,
+        task=task,
+        entity=entity,
+        sample_weight=sample_weight,
+        counts=counts,
+    )
+    evaluation = evaluation_of_output(data, roles, seed)
+    searched = roles.features or searchable_columns(evaluation)
+    if not searched or evaluation.labels.task == "density":
+        raise InputError("There is nothing to search. Pass a target, and columns to describe rows.")
+    found = search(evaluation, searched)
+    if found.outcomes:
+        message = f"Left out for all but giving the target away: {listing(found.outcomes)}."
+        warnings.warn(message, stacklevel=2)
+    lines = []
+    for one in found.slices:
+        effect = one.excess.effect
+        lines.append((one.text, one.n, effect.value, effect.low, effect.high, one.is_confirmed))
+    kinds = {"rule": str, "n": int, "value": float, "low": float, "high": float, "confirmed": bool}
+    return pd.DataFrame(lines, columns=list(kinds)).astype(kinds)
+
+
+def searchable_columns(evaluation: Evaluation) -> tuple[str, ...]:
+    """The columns that describe a row, whether or not they are inputs of the model."""
+    named = {column for role, column in evaluation.roles.named_columns() if role in _NOT_SEARCHED}
+    return tuple(without_keys(evaluation.table.drop(columns=list(named))))
+
+
+def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
+    """Search these columns of the test rows."""
+    rng = evaluation.rng("slices")
+    sample, is_searched = halved(evaluation.out_of_fold, rng)
+    errors = errors_of(sample)
+    columns = {name: binned(evaluation.table[name].take(sample.identities)) for name in names}
+    outcomes = tuple(name for name in names if _is_outcome(columns[name], errors))
+    columns = {name: column for name, column in columns.items() if name not in outcomes}
+    tried = []
+    for rule in best_rules(errors, columns, is_searched):
+        inside = matching(rule, columns)
+        if excess := errors.take(inside & ~is_searched).excess():
+            tried.append((rule, int(sample.observations[inside].sum()), excess))
+    p_values = holm([excess.p_value for *_, excess in tried]).tolist()
+    slices = [
+        Slice(rule, n, excess, p, p <= _ALPHA and excess.effect.value >= errors.floor)
+        for (rule, n, excess), p in zip(tried, p_values, strict=True)
+    ]
+    slices.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
+    return Search(slices, errors, tuple(columns), outcomes)
+
+
+def _is_outcome(column: Binned, errors: Errors) -> bool:
+    """Whether the column alone errs under half as much as the model.
+
+    It then restates the target, and its slices would only say that errors are errors.
+    """
+    sample, at = errors.sample, column.codes.astype(np.int64)
+    mass = sample.mass
+    if sample.classes:
+        width = len(sample.classes)
+        cells = np.bincount(at * width + sample.y, mass, (at.max() + 1) * width)
+        error = mass.sum() - cells.reshape(-1, width).max(axis=1).sum()
+    else:
+        means = np.bincount(at, mass * sample.y)[at] / np.bincount(at, mass)[at].clip(1e-300)
+        error = mass @ abs(sample.y - means)
+    return bool(error < 0.5 * mass @ errors.actual)

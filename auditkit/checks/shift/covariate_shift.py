@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+
+from auditkit.analysis.shift.covariates import MOST_ROWS, Separation, compared_inputs, separation
+from auditkit.analysis.shift.sides import Side, sides
+from auditkit.checks.check import check
+from auditkit.checks.shift.needs import OTHER_ROWS
+from auditkit.checks.signal import Signal, one_sided
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+
+_FLOOR = 0.10
+
+
+@check(family="shift", about="data", needs=("table", OTHER_ROWS))
+def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
+    """Do the inputs of train or fresh rows differ from those of the test rows, and at what cost?
+
+    Why it matters
+    --------------
+    A score describes the rows that it was measured on. Rows of another kind may score otherwise.
+
+    How it decides
+    --------------
+    Gradient boosting learns to tell the two sets apart on half of the rows, at most 10,000 a side,
+    without ids and times. It warns if its AUC on the other half is significant and at least 0.60.
+    Where both sets have labels they are first given the same mix of them, so that a change in
+    prevalence alone is left to `label-shift`. Shift across a split that is made forward in `time`,
+    or by a confounder, is expected, and so is information.
+
+    The finding names the columns that differ, and gives the score of the test rows when weighted to
+    resemble the others. That assumes that the same inputs still lead to the same labels.
+
+    When it is acceptable
+    ---------------------
+    The test rows were chosen to differ, as the rows met in use will.
+
+    How to fix
+    ----------
+    Look for a change of units, coding or source in the columns named. If the change is real, label
+    some of the new rows and score those.
+    """
+    for side in sides(evaluation):
+        if not (names := compared_inputs(evaluation, side)):
+            yield Signal(f"The {side.name} rows have no input to compare.", "undecided")
+        elif found := separation(evaluation, side, names):
+            yield _signal(evaluation, side, found)
+        else:
+            title = f"Too few {side.name} and test rows are alike in label to compare their inputs."
+            yield Signal(title, "undecided")
+
+
+def _signal(evaluation: Evaluation, side: Side, found: Separation) -> Signal:
+    auc = found.auc_over_half.value + 0.5
+    title = f"Inputs tell {side.name} rows from test rows with an AUC of {auc:.2f}"
+    if found.auc_over_half.value >= _FLOOR:
+        title += f", above all {listing(found.columns, 3)}" if found.columns else ", only together"
+        title += f", as may be expected of {side.design}" if side.design else ""
+        if found.reweighted:
+            title += (
+                f"; weighted to resemble them, the test rows' {evaluation.metric.name} goes from "
+                f"{evaluation.score().value:#.3g} to {found.reweighted.value:#.3g}"
+            )
+    sampled = f" At most {MOST_ROWS:,} rows a side were used." if found.is_sampled else ""
+    return Signal(
+        f"{title}.{sampled}",
+        "test",
+        tuple(found.columns),
+        effect=found.auc_over_half,
+        quantity="its excess over 0.5",
+        floor=_FLOOR,
+        p_value=one_sided(found.auc_over_half),
+        advisory=side.design is not None,
+        advice="Look for a change of units, coding or source, and score rows like those in use.",
+        evidence={"rows": side.name, "auc_alone": found.columns, "reweighted": found.reweighted},
+    )

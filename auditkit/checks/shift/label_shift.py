@@ -1,0 +1,96 @@
+import math
+from collections.abc import Iterator
+
+from auditkit.analysis.shift import priors
+from auditkit.analysis.shift.sides import Side, scored_fresh, sides
+from auditkit.checks.check import check
+from auditkit.checks.shift.needs import OTHER_ROWS
+from auditkit.checks.signal import Signal
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.registry import get
+
+_LOG_ODDS_FLOOR = math.log(1.5)
+# The same size of effect: a logistic distribution's standard deviation is 1.81 in log odds.
+_DEVIATIONS_FLOOR = 0.22
+
+
+@check(family="shift", about="data", needs=("target", OTHER_ROWS))
+def label_shift(evaluation: Evaluation) -> Iterator[Signal]:
+    """Are the labels of train or fresh rows mixed differently from those of the test rows?
+
+    Why it matters
+    --------------
+    When positives become rarer, ROC AUC stays as it was while precision falls and every predicted
+    probability becomes too high.
+
+    How it decides
+    --------------
+    It warns of a significant change in the odds of any class by a factor of 1.5, or in the mean of
+    a quantity by 0.22 standard deviations, and gives the precision at the other prevalence. Shift
+    across a split that is made forward in `time`, or by a confounder, is information.
+
+    Where fresh rows of two classes have no labels, their prevalence is estimated from how many of
+    them the model flags. That assumes that each class looks as it did, so it never passes.
+
+    When it is acceptable
+    ---------------------
+    The train rows were rebalanced on purpose, and the test rows have the prevalence met in use.
+
+    How to fix
+    ----------
+    Report precision at the prevalence met in use, and set the threshold and calibration for it.
+    """
+    for side in sides(evaluation):
+        if side.is_labelled.any():
+            yield from _labelled(evaluation, side)
+        if side.is_labelled.mean() < 0.5:
+            yield from _unlabelled(evaluation)
+
+
+def _labelled(evaluation: Evaluation, side: Side) -> Iterator[Signal]:
+    test, other = evaluation.out_of_fold, side.sample.take(side.is_labelled)
+    changes = {
+        f"The share of {name!r}": priors.change_of_share(test, other, label)
+        for label, name in enumerate(test.classes)
+        if (label == 1 or test.task == "multiclass") and (label in test.y or label in other.y)
+    } or {f"The mean of {evaluation.roles.target!r}": priors.change_of_mean(test, other)}
+    if None in changes.values():
+        yield Signal(f"There are too few {side.name} or test labels to compare.", "undecided")
+    for subject, change in changes.items():
+        if change is not None:
+            yield _signal(evaluation, side, change, subject)
+
+
+def _unlabelled(evaluation: Evaluation) -> Iterator[Signal]:
+    yield Signal("Without labels, no shift in those of fresh rows can be ruled out.", "undecided")
+    test = evaluation.out_of_fold
+    side = scored_fresh(evaluation) if test.task == "binary" else None
+    if side and (change := priors.estimated_change_of_share(test, side.sample)):
+        subject = f"Judging by the model's output, the share of {test.classes[1]!r}"
+        yield _signal(evaluation, side, change, subject)
+
+
+def _signal(evaluation: Evaluation, side: Side, change: priors.Change, subject: str) -> Signal:
+    test = evaluation.out_of_fold
+    form = ".1%" if test.classes else ".4g"
+    title = f"{subject} is {change.other:{form}} in {side.name} rows"
+    title += f" and {change.own:{form}} in test rows"
+    title += f", across {side.design}" if side.design else ""
+    evidence = {"rows": side.name, "test": change.own, "other": change.other}
+    if test.task == "binary" and test.predictions is not None:
+        before, after = get("precision").value_or_nan(test), priors.precision_at(test, change.other)
+        evidence |= {"precision": before, "precision_at_other": after}
+        if abs(after - before) >= 0.01:
+            title += f"; at the former, precision would be {after:.2f} instead of {before:.2f}"
+    return Signal(
+        f"{title}.",
+        "test",
+        (str(evaluation.roles.target),),
+        effect=change.size,
+        quantity=f"the change in {'log odds' if test.classes else 'standard deviations'}",
+        floor=_LOG_ODDS_FLOOR if test.classes else _DEVIATIONS_FLOOR,
+        p_value=change.p_value,
+        advisory=side.design is not None,
+        advice="Score rows whose labels are mixed as in use, and calibrate the model for that mix.",
+        evidence=evidence,
+    )

@@ -1,0 +1,127 @@
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from auditkit.analysis.gaps import Gap, gap
+from auditkit.analysis.shift.decay import score_without_labels, timeline
+from auditkit.analysis.shift.sides import scored_fresh
+from auditkit.checks.check import check
+from auditkit.checks.needs import Need
+from auditkit.checks.signal import Signal
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.registry import Metric, get
+
+_LATER_ROWS = Need(
+    lambda e: e.roles.time or e.fresh is not None, "later rows: pass time= or fresh="
+)
+_DENSITY_FLOOR = 0.2
+
+
+# Inputs that stop meaning what they meant are a fact of the data, whichever model shows it.
+@check(family="shift", about="data", needs=(_LATER_ROWS,))
+def performance_decay(evaluation: Evaluation) -> Iterator[Signal]:
+    """Does the score hold over time, and on fresh rows?
+
+    Why it matters
+    --------------
+    A model is used after the time, and often far from the place, in which it was tested.
+
+    How it decides
+    --------------
+    It warns if the score on `fresh` rows is significantly below that on the test rows, or the score
+    in the middle or last third of `time` below that in the first, by the price floor (for
+    log-likelihoods, 0.2 standard deviations). Runs of neighbouring rows count as one in the test.
+
+    A model that was fitted on rows from every period cannot show decay, so it is fitted again on
+    the earliest quarter, and the thirds are those of the rest. For fresh rows without labels it
+    estimates the score from the model's output. That cannot see a change in what the inputs mean,
+    so it neither warns nor passes.
+
+    When it is acceptable
+    ---------------------
+    The model is refitted more often than it decays, and the lower score is the one reported.
+
+    How to fix
+    ----------
+    Report the score on the latest rows, refit on a schedule, and keep labelling new rows.
+    """
+    if evaluation.roles.time is not None:
+        yield from _over_time(evaluation, evaluation.roles.time)
+    if evaluation.fresh is not None:
+        yield from _on_fresh_rows(evaluation)
+
+
+def _over_time(evaluation: Evaluation, column: str) -> Iterator[Signal]:
+    found, metric = timeline(evaluation), _metric(evaluation)
+    first, *later = found.periods
+    if not later:
+        yield Signal(f"The scored rows all have the same {column!r}.", "undecided", (column,))
+    scores = [metric.value_or_nan(period) for period in found.periods]
+    evidence = {"by_period": scores, "refitted_on": found.fitted_on}
+    start = f"Fitted on the earliest {found.fitted_on:,} rows, the" if found.fitted_on else "The"
+    for period, name in zip(reversed(later), ("last", "middle"), strict=False):
+        if fall := gap(period, first, metric, seed=evaluation.seed):
+            title = (
+                f"{start} model's {metric.name} goes from {fall.baseline:#.3g} in the first period "
+                f"of {column!r} to {fall.own.value:#.3g} in the {name}."
+            )
+            yield _signal(evaluation, title, fall, (column,), evidence)
+        else:
+            title = f"The first or {name} period of {column!r} has too few rows to score."
+            yield Signal(title, "undecided", (column,))
+
+
+def _on_fresh_rows(evaluation: Evaluation) -> Iterator[Signal]:
+    fresh, metric = scored_fresh(evaluation), _metric(evaluation)
+    if fresh is None:
+        yield Signal("The fresh rows lack the column of the model's output.", "undecided")
+        return
+    labelled, test = fresh.sample.take(fresh.is_labelled), evaluation.sample
+    if fall := gap(labelled, test, metric, seed=evaluation.seed):
+        title = (
+            f"The model's {metric.name} goes from {fall.baseline:#.3g} on test rows to "
+            f"{fall.own.value:#.3g} on {len(labelled):,} fresh rows."
+        )
+        evidence = {"unlabelled_rows": len(fresh.sample) - len(labelled)}
+        yield _signal(evaluation, title, fall, (), evidence)
+        return
+    yield Signal("Too few fresh rows have labels to show that the score holds.", "undecided")
+    if test.task != "ranking":
+        estimate = score_without_labels(evaluation.out_of_fold, fresh.sample, metric)
+        yield Signal(
+            f"If the model's output means what it did, its {metric.name} on fresh rows is about "
+            f"{estimate:#.2g}, against {evaluation.score(metric).value:#.2g} on test rows.",
+            "note",
+            advice="Label some of the fresh rows: only labels can show that the score holds.",
+            evidence={"estimate": estimate},
+        )
+
+
+def _metric(evaluation: Evaluation) -> Metric:
+    """The headline metric, unless its value depends on the number of rows."""
+    name, task = evaluation.metric.name, evaluation.labels.task
+    if task == "binary" and "@" in name:
+        return get("average_precision")
+    return get("rmse") if name == "max_error" else evaluation.metric
+
+
+def _signal(
+    evaluation: Evaluation,
+    title: str,
+    fall: Gap,
+    columns: tuple[str, ...],
+    evidence: Mapping[str, object],
+) -> Signal:
+    floor = replace(evaluation, metric=_metric(evaluation)).floor
+    if evaluation.labels.task == "density":
+        floor = _DENSITY_FLOOR * float(evaluation.sample.scored.std())
+    return Signal(
+        title,
+        "test",
+        columns,
+        effect=fall.effect,
+        quantity="the fall",
+        floor=floor,
+        p_value=fall.p_value,
+        advice="Report the lower score, refit on a schedule, and keep labelling new rows.",
+        evidence={"value": fall.own, "baseline": fall.baseline, **evidence},
+    )

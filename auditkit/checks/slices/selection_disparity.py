@@ -1,0 +1,122 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from auditkit.analysis.gaps import Gap
+from auditkit.analysis.groupings import grouping
+from auditkit.analysis.parity import Parity, parity
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.results import Estimate
+
+_FOUR_FIFTHS = 0.8
+_RATE_FLOOR = 0.10
+# The class among which each criterion compares selection. None is everyone.
+_CLASSES = {"impact-ratio": (None,), "equal-opportunity": (1,), "equalised-odds": (1, 0)}
+_RATES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
+
+
+@check(family="slices", needs=("subgroups", "binary", "predictions"))
+def selection_disparity(evaluation: Evaluation) -> Iterator[Signal]:
+    """Do selection rates differ between subgroups?
+
+    Why it matters
+    --------------
+    A model that selects one group less often may be unfair or unlawful, however accurate it is.
+
+    How it decides
+    --------------
+    A row is selected when it is predicted positive. Each group is held against the one with the
+    highest rate, among those with 30 rows and 2% of all. A criterion is broken by a significant
+    difference, after Holm's correction, of this size:
+
+    - `impact-ratio`: a selection rate under four fifths of the highest;
+    - `equal-opportunity`: a true positive rate lower by 0.10;
+    - `equalised-odds`: that, or a false positive rate lower by 0.10.
+
+    The criteria conflict where groups differ in prevalence, so a breach is information unless
+    `fairness` declares the criterion; then it fails. An impact ratio passes only if its whole
+    interval is above four fifths. Intersections are not compared.
+
+    When it is acceptable
+    ---------------------
+    Another criterion is the one that applies, or the difference is justified and recorded.
+
+    How to fix
+    ----------
+    Look for inputs that stand in for the group, and for bias in the labels; review the threshold.
+    """
+    declared = evaluation.roles.fairness
+    labels = dict.fromkeys(label for name in declared or _CLASSES for label in _CLASSES[name])
+    for column in evaluation.roles.subgroups:
+        groups = grouping(evaluation, [column])
+        found = {label: parity(evaluation.out_of_fold, groups, label=label) for label in _RATES}
+        if not found[None].gaps:
+            yield Signal(f"All test rows have the same {column!r}.", "undecided", (column,))
+            continue
+        evidence = {"groups": _by_group(found)}
+        for label in labels:
+            for signal in _signals(found[label], label, column):
+                yield replace(
+                    signal,
+                    declared=bool(declared),
+                    advisory=not declared,
+                    question=None if declared else "Must selection meet one of these criteria?",
+                    answer=None if declared else f'fairness = ["{_criterion(label)}"]',
+                    evidence={"criterion": _criterion(label), **evidence},
+                )
+
+
+def _signals(found: Parity, label: int | None, column: str) -> Iterator[Signal]:
+    for group, gap in found.gaps.items():
+        if gap is not None:
+            yield _test(found, group, gap, label, column)
+    if small := [group for group, gap in found.gaps.items() if gap is None]:
+        title = f"In {column!r}, {listing(small)} cannot be compared: there are too few rows."
+        yield Signal(title, "undecided", (column,))
+    # A test passes when its effect is under twice the floor, which a legal limit does not allow.
+    if label is None and (
+        doubtful := [group for group in found.gaps if not found.ratio(group).low >= _FOUR_FIFTHS]
+    ):
+        title = f"In {column!r}, the impact ratio of {listing(doubtful)} may be under four fifths."
+        yield Signal(title, "undecided", (column,))
+
+
+def _test(found: Parity, group: str, gap: Gap, label: int | None, column: str) -> Signal:
+    title = (
+        f"Where {column!r} is {group!r}, the {_RATES[label]} is {gap.own.value:.1%}, "
+        f"against {gap.baseline:.1%} for {found.leader!r}"
+    )
+    effect, quantity, floor = gap.effect, f"the gap in the {_RATES[label]}", _RATE_FLOOR
+    if label is None:
+        ratio = found.ratio(group)
+        title += f": an impact ratio of {ratio.value:.2f}" if gap.baseline else ""
+        effect = replace(ratio, value=1 - ratio.value, low=1 - ratio.high, high=1 - ratio.low)
+        quantity, floor = "the shortfall of the impact ratio from 1", round(1 - _FOUR_FIFTHS, 2)
+    return Signal(
+        f"{title}.",
+        "test",
+        (column,),
+        effect=effect,
+        quantity=quantity,
+        floor=floor,
+        p_value=gap.p_value,
+        advice="Look for inputs that stand in for the group, and review labels and threshold.",
+    )
+
+
+def _criterion(label: int | None) -> str:
+    return next(name for name, labels in _CLASSES.items() if label in labels)
+
+
+def _by_group(found: dict[int | None, Parity]) -> list[dict[str, Estimate | str | None]]:
+    everyone = found[None]
+    return [
+        {
+            "group": group,
+            **{_RATES[label].replace(" ", "_"): found[label].rates[group] for label in found},
+            "impact_ratio": None if group == everyone.leader else everyone.ratio(group),
+        }
+        for group in everyone.rates
+    ]

@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+
+from auditkit.analysis.slice_search import Search, Slice, search, searchable_columns
+from auditkit.checks.check import check
+from auditkit.checks.needs import Need
+from auditkit.checks.signal import Signal
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+
+_COLUMNS = Need(searchable_columns, "columns that describe the rows")
+# In simulation, a slice of a tenth of the rows is flagged four times in five once its excess is
+# this many standard errors of the whole sample's.
+_ERRORS_TO_BE_FOUND = 27
+_FLOORS_TO_PASS = 5
+# With fewer, half of a tenth of the rows is too small for any rule.
+_FEWEST_TO_PASS = 500
+
+
+@check(family="slices", needs=("target", _COLUMNS))
+def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
+    """Is there an undeclared slice of the rows where the model fails?
+
+    Why it matters
+    --------------
+    A model can be sure and wrong for one device, site or kind of case, and still score well.
+
+    How it decides
+    --------------
+    On half of the test rows it searches for rules, of up to three conditions, under which the
+    model errs more than it does on other rows with the same output. The best three are tested on
+    the other half. It warns of a significant excess of 0.05 in the error rate, or of a quarter of
+    the absolute error. It passes if an excess of five times that, in a tenth of the rows, would
+    probably have been found.
+
+    Rules use any column but ids, the time, and what is unavailable or restates the target. It
+    cannot see slices under 2% of the rows, or those on which the model is rightly unsure. A slice
+    that is a declared subgroup is left to `subgroup-gap`.
+
+    When it is acceptable
+    ---------------------
+    The model will not be used on such rows.
+
+    How to fix
+    ----------
+    Read some of the slice's rows. Correct their labels or inputs, or add train rows like them.
+    """
+    found = search(evaluation, searchable_columns(evaluation))
+    undeclared = []
+    for one in found.slices:
+        if one.is_confirmed:
+            is_declared = set(one.columns) <= set(evaluation.roles.subgroups) and one.is_of_levels
+            undeclared += [] if is_declared else [one]
+            yield _signal(one, found, is_declared)
+    if not undeclared:
+        yield _nothing_found(found)
+
+
+def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
+    excess, errors = one.excess, found.errors
+    return Signal(
+        f"Where {one.text} ({one.n:,} rows), the {errors.name} is {excess.own.value:#.3g}, "
+        f"against {excess.baseline:#.3g} expected from the model's output.",
+        "note" if is_declared else "test",
+        one.columns,
+        effect=excess.effect,
+        quantity=errors.quantity,
+        floor=errors.floor,
+        p_value=one.p_value,
+        advice="Read some of these rows. Correct their labels or inputs, or add more like them.",
+        evidence={
+            "rule": one.text,
+            "n": one.n,
+            "value": excess.own,
+            "baseline": excess.baseline,
+            "left_out": found.outcomes,
+        },
+    )
+
+
+def _nothing_found(found: Search) -> Signal:
+    errors = found.errors
+    if not found.columns:
+        return Signal("Every column all but gives the target away.", "undecided")
+    title = f"No undeclared weak slice was found in {len(found.columns):,} columns"
+    if found.outcomes:
+        title += f", leaving out {listing(found.outcomes)} for restating the target"
+    detectable = max(_ERRORS_TO_BE_FOUND * errors.mean_excess().standard_error, errors.floor)
+    if (
+        errors.sample.observations.sum() >= _FEWEST_TO_PASS
+        and detectable <= _FLOORS_TO_PASS * errors.floor
+    ):
+        power = f"In a tenth of the rows, {errors.quantity} would show from about {detectable:.2f}."
+        return Signal(f"{title}. {power}", "clear")
+    return Signal(f"{title}, but there are too few rows to rule one out.", "undecided")
