@@ -90,9 +90,12 @@ class Forest:
 
     @property
     def labelled_ticks(self) -> list[tuple[float, str]]:
-        """Positions with their labels; long labels are given only at the ends."""
-        labels = [f"{tick:z,.10g}" for tick in self.ticks]
-        pairs = [(self.position(tick), text) for tick, text in zip(self.ticks, labels, strict=True)]
+        """Positions with their labels. Labels that would crowd are given only at the ends."""
+        step = math.floor(math.log10(self.ticks[1] - self.ticks[0]) + 1e-6)
+        unit, suffix = (1e6, "M") if step >= 6 else (1e3, "k") if step >= 4 else (1, "")
+        form = f"z,.{max(-step, 0)}f" if -6 <= step < 10 else ".7g"
+        labels = [f"{tick / unit:{form}}{suffix if tick else ''}" for tick in self.ticks]
+        pairs = [(at / (len(labels) - 1), text) for at, text in enumerate(labels)]
         return pairs if sum(map(len, labels)) <= 26 else [pairs[0], pairs[-1]]
 
     def position(self, value: float) -> float | None:

@@ -1,6 +1,6 @@
 """The tables of estimates that documents and plots both draw as forests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Figure, Forest, Table
@@ -63,7 +63,7 @@ def subgroups(report: "Report", rows: Sequence[Row], metric: str) -> Table:
 
 
 def subgroup_name(row: Row) -> str:
-    return f"{row['by']}: {'(missing)' if row['group'] is None else row['group']}"
+    return f"{row['by']} = {'(missing)' if row['group'] is None else row['group']}"
 
 
 def subgroup_metric(report: "Report", rows: Sequence[Row]) -> str:
@@ -73,20 +73,23 @@ def subgroup_metric(report: "Report", rows: Sequence[Row]) -> str:
 
 
 def reliance(rows: Sequence[Row], metric: str) -> Table:
-    """What masking each input costs, beside its attribution."""
+    """What shuffling each input costs, beside its attribution."""
     drops = [estimate_in(row, "drop") for row in rows]
-    has_sites = len({row.get("site") for row in rows}) > 1
-    has_shap = any(row.get("attribution") is not None for row in rows)
+    loss, size = (largest(row[key] for row in rows) for key in ("drop", "attribution"))
     return Table(
-        f"How much {metric_name(metric)} worsens when an input is masked",
-        ("Input", *["Mean |SHAP|"] * has_shap, "Loss [95% interval]"),
+        f"How much {metric_name(metric)} worsens when an input is shuffled",
+        ("Input", "Mean |SHAP|", "Loss [95% interval]"),
         [
             (
-                f"{row['group']} ({row['site'] or 'all rows'})" if has_sites else str(row["group"]),
-                *[Figure(number(row.get("attribution")))] * has_shap,
-                Figure(with_interval(drop)),
+                row["group"],
+                Figure(number(row["attribution"], size)),
+                Figure(with_interval(drop, loss)),
             )
             for row, drop in zip(rows, drops, strict=True)
         ],
         Forest(drops, 0.0),
     )
+
+
+def largest(values: Iterable[float | None]) -> float | None:
+    return max((abs(value) for value in values if value), default=None)

@@ -44,24 +44,24 @@ def number(value: float | None, like: float | None = None) -> str:
     return f"{value:z,.{_decimals(size)}f}"
 
 
-def interval(estimate: Estimate) -> str:
-    """As in "[0.760, 0.810]"."""
-    if math.isnan(estimate.low) or math.isnan(estimate.high):
-        return "[no interval]"
-    like = _scale(estimate)
-    return f"[{number(estimate.low, like)}, {number(estimate.high, like)}]"
-
-
 def point(estimate: Estimate) -> str:
     """The value alone, to the decimals of its interval."""
     return number(estimate.value, _scale(estimate))
 
 
-def with_interval(estimate: Estimate) -> str:
-    """As in "0.785 [0.760, 0.810]"."""
+def interval(estimate: Estimate, like: float | None = None) -> str:
+    """As in "[0.760, 0.810]"."""
+    if math.isnan(estimate.low) or math.isnan(estimate.high):
+        return "[no interval]"
+    like = like or _scale(estimate)
+    return f"[{number(estimate.low, like)}, {number(estimate.high, like)}]"
+
+
+def with_interval(estimate: Estimate, like: float | None = None) -> str:
+    """As in "0.785 [0.760, 0.810]". `like` gives a column of them the same decimals."""
     if math.isnan(estimate.value):
         return "undefined"
-    return f"{point(estimate)} {interval(estimate)}"
+    return f"{number(estimate.value, like or _scale(estimate))} {interval(estimate, like)}"
 
 
 def p_value(value: float) -> str:
@@ -76,8 +76,7 @@ def percent(share: float) -> str:
 
 def metric_name(name: str) -> str:
     """A metric as prose names it, with any options as they were written."""
-    base, options = re.fullmatch(r"(\w*)(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
-    return _METRIC_NAMES.get(base, base.replace("_", " ")) + options
+    return re.sub(r"^\w+", lambda base: _METRIC_NAMES.get(base[0], base[0].replace("_", " ")), name)
 
 
 def capital(text: str) -> str:
@@ -97,7 +96,7 @@ def joined(items: Iterable[str]) -> str:
 def _scale(estimate: Estimate) -> float:
     """What sets the decimals: the value, unless it is lost in the width of its interval."""
     width = estimate.high - estimate.low
-    return width if width > abs(estimate.value) else estimate.value
+    return width if abs(estimate.value) < width < math.inf else estimate.value
 
 
 def _decimals(size: float) -> int:

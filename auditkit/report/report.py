@@ -9,10 +9,12 @@ from typing import Any
 
 from auditkit.errors import InputError
 from auditkit.report.coding import decode, encode
-from auditkit.report.notation import counted, plain, point
 from auditkit.report.formats import save
+from auditkit.report.gate import failures
+from auditkit.report.notation import counted, plain, point
 from auditkit.report.parts import CheckResult, Finding, Headline, Severity, Verdict
 from auditkit.report.terminal import summary
+from auditkit.report.words import opening
 from auditkit.stats.results import Estimate
 
 SCHEMA = 1
@@ -81,6 +83,23 @@ class Report:
         """
         frameworks = [framework] if isinstance(framework, str) else framework
         save(self, path, frameworks=frameworks, fail_on=fail_on)
+
+    def assert_passed(self, fail_on: Severity = "warn") -> None:
+        """Raise AssertionError, with the findings, unless the audit passed.
+
+        Parameters
+        ----------
+        fail_on
+            The severity from which an unwaived finding fails. Whatever it is, a check that
+            crashed fails, as does a required check that reached no conclusion.
+
+        Examples
+        --------
+        >>> report.assert_passed(fail_on="fail")  # doctest: +SKIP
+        """
+        __tracebackhide__ = True
+        if reasons := failures(self, fail_on):
+            raise AssertionError("\n\n".join([opening(self), *reasons]))
 
     def __str__(self) -> str:
         return summary(self)

@@ -4,13 +4,14 @@ import io
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
 from auditkit.report import words
-from auditkit.report.notation import capital, counted, plain
+from auditkit.report.notation import counted, plain, shortened
 from auditkit.report.parts import Finding
 
 if TYPE_CHECKING:
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 _WIDTH = 100
 # Of a screen's 40 lines, a few are left for the command and for what it prints afterwards.
 _HEIGHT = 36
-_MARGIN = 2
-_DETAIL = 8
+_MOST_ERRORS = 3
+_ROOM_FOR_NOTES = 280
+_LABEL = 6
 _NARROWEST = 40
 _COLOURS = {"fail": "red", "warn": "yellow", "inconclusive": "magenta", "pass": "green"}
 _IN_ASCII = {"→": "->", "²": "2", "×": "x", "≥": ">=", "≤": "<=", "−": "-", "–": "-", "’": "'"}
@@ -32,7 +34,6 @@ class _Entry:
 
     text: str = ""
     label: str = ""
-    indent: int = 0
     style: str = ""
     label_style: str = "dim"
 
@@ -69,8 +70,8 @@ def _fitted(report: "Report") -> list[_Entry]:
 
 def _entries(report: "Report", detailed: int, listed: int) -> Iterator[_Entry]:
     colour = f"bold {_COLOURS[report.verdict]}"
-    yield _Entry(words.verdict_line(report), report.verdict.upper(), 0, "bold", colour)
-    yield _Entry(capital(words.score_line(report.headline)), style="bold")
+    yield _Entry(words.verdict_line(report), report.verdict.upper(), "bold", colour)
+    yield _Entry(words.score_line(report.headline), style="bold")
     if caveats := words.caveats(report):
         yield _Entry(" ".join(caveats))
     findings = sorted(report.findings, key=lambda finding: not finding.counts)
@@ -79,22 +80,29 @@ def _entries(report: "Report", detailed: int, listed: int) -> Iterator[_Entry]:
             yield _Entry()
         standing = words.standing(finding)
         colour = f"bold {_COLOURS.get(standing, 'cyan')}"
-        label = standing.upper().ljust(_DETAIL - _MARGIN)
+        label = standing.upper().ljust(_LABEL)
         yield _Entry(f"{finding.check}: {finding.title}", label, label_style=colour)
         if at < detailed:
             yield from _details(finding, report)
     yield _Entry()
-    for check in report.checks:
-        if check.status == "errored":
-            yield _Entry(f"{check.name}: {check.reason}", "ERROR ", label_style="bold red")
+    crashed = [check for check in report.checks if check.status == "errored"]
+    for check in crashed[:_MOST_ERRORS]:
+        yield _Entry(shortened(f"{check.name}: {check.reason}", 150), "ERROR ", "", "bold red")
     yield _Entry(" ".join([words.tally(report), *_omissions(findings, detailed, listed)]))
     if report.notes:
-        yield _Entry(" ".join(report.notes), style="dim")
+        yield _Entry(_notes(report.notes), style="dim")
+
+
+def _notes(notes: tuple[str, ...]) -> str:
+    fitting = sum(length <= _ROOM_FOR_NOTES for length in accumulate(map(len, notes))) or 1
+    rest = len(notes) - fitting
+    more = [f"The full report has {counted(rest, 'more note')}."] if rest else []
+    return " ".join([*notes[:fitting], *more])
 
 
 def _details(finding: Finding, report: "Report") -> Iterator[_Entry]:
     for label, text in words.details(finding, report.headline).items():
-        yield _Entry(text, label.ljust(5), _DETAIL, "cyan" if label == "set" else "")
+        yield _Entry(text, label.rjust(_LABEL), "cyan" if label == "if yes" else "")
 
 
 def _omissions(findings: list[Finding], detailed: int, listed: int) -> Iterator[str]:
@@ -109,8 +117,8 @@ def _omissions(findings: list[Finding], detailed: int, listed: int) -> Iterator[
 def _lines(entries: list[_Entry], width: int, encoding: str) -> Iterator[Text]:
     console = Console(file=io.StringIO())
     for entry in entries:
-        label = " " * entry.indent + entry.label + " " * (_MARGIN if entry.label else 0)
-        text = Text(_showable(entry.text, encoding))
+        label = entry.label and f"{entry.label}  "
+        text = Text(_showable(shortened(entry.text, 600), encoding))
         for at, line in enumerate(text.wrap(console, width - len(label), overflow="fold")):
             start = " " * len(label) if at else label
             yield Text.assemble((start, entry.label_style), (line.plain.rstrip(), entry.style))

@@ -4,7 +4,15 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from auditkit.report.notation import counted, joined, metric_name, point, with_interval
+from auditkit.report.notation import (
+    capital,
+    counted,
+    joined,
+    metric_name,
+    plain,
+    point,
+    with_interval,
+)
 from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
 
 if TYPE_CHECKING:
@@ -16,7 +24,12 @@ METHODS: dict[Method, str] = {
     "masking": "by masking",
     "reference-model": "on the reference model",
 }
-_CONCLUDED = ("passed", "flagged")
+
+
+def opening(report: "Report") -> str:
+    """The verdict, the scores and their caveats, as lines of plain text."""
+    verdict = f"{report.verdict.upper()}: {verdict_line(report)}"
+    return "\n".join(map(plain, [verdict, score_line(report.headline), *caveats(report)]))
 
 
 def verdict_line(report: "Report") -> str:
@@ -34,26 +47,33 @@ def verdict_sentence(report: "Report") -> str:
         return f"Do not rely on this score until {counted(warnings, 'finding')} " + (
             "has been reviewed." if warnings == 1 else "have been reviewed."
         )
-    concluded = sum(check.status in _CONCLUDED for check in report.checks)
     if report.verdict == "inconclusive":
-        crashed = [check.name for check in report.checks if check.status == "errored"]
-        cause = f"{'a required' if concluded else 'no'} check reached " + (
-            "no conclusion" if concluded else "a conclusion"
-        )
-        return "The audit cannot vouch for this score: " + (
-            f"{joined(crashed)} crashed." if crashed else f"{cause}."
-        )
+        return f"The audit cannot vouch for this score: {_why_inconclusive(report)}."
+    concluded = sum(check.has_concluded for check in report.checks)
     waived = sum(finding.waiver is not None for finding in report.findings)
     apart = f", apart from {counted(waived, 'waived finding')}" if waived else ""
-    return f"No flaw was found by the {counted(concluded, 'check')} that concluded{apart}."
+    asked = len(open_questions(report))
+    but = (
+        f", but {counted(asked, 'question')} {'is' if asked == 1 else 'are'} open" if asked else ""
+    )
+    return f"No flaw was found by the {counted(concluded, 'check')} that concluded{apart}{but}."
+
+
+def _why_inconclusive(report: "Report") -> str:
+    if crashed := [check.name for check in report.checks if check.status == "errored"]:
+        return f"{joined(crashed)} crashed"
+    if unmet := [c.name for c in report.checks if c.required and not c.has_concluded]:
+        return f"{joined(unmet)} had to reach a conclusion, and did not"
+    return "no check reached a conclusion"
 
 
 def coverage(report: "Report") -> str:
     """The families in which no check ran, and those in which none concluded."""
-    statuses: dict[str, set[str]] = {}
+    covered = {check.family for check in report.checks if check.has_concluded}
+    silent: dict[str, set[str]] = {}
     for check in report.checks:
-        statuses.setdefault(check.family, set()).add(check.status)
-    silent = {family: seen for family, seen in statuses.items() if seen.isdisjoint(_CONCLUDED)}
+        if check.family not in covered:
+            silent.setdefault(check.family, set()).add(check.status)
     gaps = {
         "Not checked": [family for family, seen in silent.items() if seen == {"skipped"}],
         "Not settled": [family for family, seen in silent.items() if seen != {"skipped"}],
@@ -71,7 +91,7 @@ def tally(report: "Report") -> str:
 
 def score_line(headline: Headline) -> str:
     """As in "ROC AUC: reported 0.970 [0.960, 0.980] → corrected 0.780 [0.740, 0.820]"."""
-    line = f"{metric_name(headline.metric)}: reported {with_interval(headline.reported)}"
+    line = f"{capital(metric_name(headline.metric))}: reported {with_interval(headline.reported)}"
     if headline.corrected is None:
         return line
     return f"{line} → corrected {with_interval(headline.corrected)}"
@@ -95,7 +115,7 @@ def caveats(report: "Report") -> list[str]:
     elif correction.status == "unpriced":
         said.append(f"There is no corrected score: the audit could not repair {left}.")
     repaired = {step.check for step in correction.steps}
-    if any(finding.check in repaired for finding in open_questions(report)):
+    if any(finding.counts and finding.check in repaired for finding in open_questions(report)):
         said.append("The correction assumes that each flaw in question is real.")
     if correction.scope == "within-strata":
         said.append("The corrected score compares rows only within the same site or group.")
@@ -112,6 +132,13 @@ def standing(finding: Finding) -> str:
     return "waived" if finding.waiver else finding.severity
 
 
+def describe(finding: Finding, headline: Headline) -> str:
+    """A finding as lines of plain text."""
+    lines = [f"{standing(finding).upper()} {finding.check}: {finding.title}"]
+    lines += [f"    {label}: {text}" for label, text in details(finding, headline).items()]
+    return "\n".join(map(plain, lines))
+
+
 def details(finding: Finding, headline: Headline) -> dict[str, str]:
     """What plain text says beneath a finding's title, by short labels."""
     price = price_sentence(finding, headline.metric)
@@ -121,7 +148,7 @@ def details(finding: Finding, headline: Headline) -> dict[str, str]:
     if finding.waiver:
         said["why"] = waiver_sentence(finding.waiver)
     else:
-        said |= {"ask": finding.question, "set": finding.answer}
+        said |= {"ask": finding.question, "if yes": finding.answer}
     return {label: text for label, text in said.items() if text}
 
 
@@ -132,9 +159,8 @@ def price_sentence(finding: Finding, metric: str) -> str | None:
         return f"Not known. {finding.unpriced}" if finding.unpriced else None
     name, inflation = metric_name(metric), price.inflation
     change = f"{point(price.with_)} → {point(price.without)} {price.repair}"
-    if inflation.value <= 0 or inflation.low <= 0:
-        gain = with_interval(inflation)
-        return f"It is not shown to flatter {name} (gain {gain}): {change}."
+    if not inflation.value > 0 or inflation.low <= 0:
+        return f"No clear gain in {name}, at {with_interval(inflation)}: {change}."
     subject = "If this is a flaw, it" if finding.question else "It"
     return f"{subject} flatters {name} by {with_interval(inflation)}: {change}."
 

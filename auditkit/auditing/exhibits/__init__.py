@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from auditkit.analysis.reliance import reliance_table
+from auditkit.analysis.slices import subgroup_table
 from auditkit.auditing.exhibits import curves, study
 from auditkit.auditing.pricing import sentence
 from auditkit.errors import InputError, UndefinedMetric
@@ -17,24 +19,12 @@ Maker = Callable[[Evaluation], pd.DataFrame | dict[str, Any]]
 _MOST_ROWS = 3500
 
 
-def _subgroups(evaluation: Evaluation) -> pd.DataFrame:
-    from auditkit.analysis.slices import subgroup_table
-
-    return subgroup_table(evaluation)
-
-
-def _reliance(evaluation: Evaluation) -> pd.DataFrame:
-    from auditkit.analysis.reliance import reliance_table
-
-    return reliance_table(evaluation)
-
-
 _OF_EVERY_TASK: dict[str, Maker] = {
     "design": study.design,
     "sides": study.sides,
     "missing": study.missing,
-    "subgroups": _subgroups,
-    "reliance": _reliance,
+    "subgroups": subgroup_table,
+    "reliance": reliance_table,
 }
 _OF_TASK: dict[str, dict[str, Maker]] = {
     "binary": {
@@ -70,4 +60,5 @@ def _made(make: Maker, evaluation: Evaluation) -> dict[str, Any]:
     if isinstance(made, dict):
         return made
     rows = made.head(_MOST_ROWS).astype(object)
-    return {"rows": rows.where(rows.notna(), None).to_dict("records"), "total": len(made)}
+    records = rows.where(rows.notna(), None).to_dict("records")
+    return {**made.attrs, "rows": records, "total": len(made)}

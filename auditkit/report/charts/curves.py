@@ -75,8 +75,18 @@ def thresholds(report: "Report", ax: Axes | None = None) -> Axes:
 
 def confusion_matrix(report: "Report", ax: Axes | None = None) -> Axes:
     """Counts by actual and predicted class, shaded by their share of the actual class."""
-    matrix = required(report, "confusion")
-    counts, names = np.array(matrix["counts"]), [plain(name) for name in matrix["classes"]]
+    return _confusion(
+        report, [plain(name) for name in required(report, "confusion")["classes"]], ax
+    )
+
+
+def binary_confusion(report: "Report", ax: Axes) -> Axes:
+    """For documents, whose charts hold no text of the user's: a font might lack its letters."""
+    return _confusion(report, ["Negative", "Positive"], ax)
+
+
+def _confusion(report: "Report", names: list[str], ax: Axes | None) -> Axes:
+    counts = np.array(required(report, "confusion")["counts"])
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
     ax = axes(ax, "Predicted", "Actual")

@@ -33,14 +33,16 @@ def subgroups(report: "Report", ax: Axes | None = None, *, metric: str | None = 
 
 
 def reliance(report: "Report", ax: Axes | None = None) -> Axes:
-    """What masking each input costs the score (dots), beside its mean absolute SHAP (bars)."""
-    rows = required(report, "reliance")["rows"]
+    """What shuffling each input costs the score (dots), beside its mean absolute SHAP (bars)."""
+    rows = [row for row in required(report, "reliance")["rows"] if row["site"] is None]
     ax = _forest(forests.reliance(rows, report.headline.metric), ax)
-    if any(row["attribution"] is not None for row in rows):
-        bars = ax.twiny()
-        widths = [real(row["attribution"]) for row in rows]
-        bars.barh(range(len(rows)), widths, color=CONTRAST, alpha=0.2)
-        bars.set_xlabel("Mean |SHAP| (bars)")
+    bars = ax.twiny()
+    widths = [real(row["attribution"]) for row in rows]
+    bars.barh(range(len(rows)), widths, color=CONTRAST, alpha=0.2)
+    bars.set_xlabel("Mean |SHAP| (bars)")
+    # Both scales start from the same zero.
+    low, high = ax.get_xlim()
+    bars.set_xlim(bars.get_xlim()[1] * low / high, bars.get_xlim()[1])
     return ax
 
 

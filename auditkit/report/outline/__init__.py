@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from auditkit.report import forests, words
 from auditkit.report.blocks import Badge, Block, Code, Document, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
-from auditkit.report.outline import checks, findings, maps, performance, record, study
+from auditkit.report.outline import checks, findings, maps, performance, record, reliance, study
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -19,7 +19,7 @@ def outline(report: "Report", frameworks: Sequence[str] = ()) -> Document:
     parts = [
         ("Findings", findings.findings(report)),
         ("Performance as reported", performance.performance(report)),
-        ("What the model relies on", performance.reliance(report)),
+        ("What the model relies on", reliance.reliance(report)),
         ("Data and design", study.study(report)),
         ("What was not checked", checks.gaps(report)),
         ("What was checked", checks.concluded(report)),
@@ -53,7 +53,7 @@ def _subject(report: "Report") -> str:
 def _lead(report: "Report") -> Iterator[Block]:
     yield forests.steps(report.headline)
     if caveats := words.caveats(report):
-        yield Paragraph(" ".join(caveats), is_aside=True)
+        yield Paragraph(" ".join(caveats))
     asked = words.open_questions(report)
     questions = [
         (f"{finding.question} (finding {number})", Code(finding.answer or ""))
@@ -61,11 +61,15 @@ def _lead(report: "Report") -> Iterator[Block]:
         if finding in asked
     ]
     if questions:
-        yield Table("Open questions", ("Only a person can say", "Setting that answers"), questions)
+        yield Table("Open questions", ("Only a person can say", "If yes, set"), questions)
     others = [
-        (f"{finding.title} (finding {number})", Badge(words.standing(finding)))
+        (number, Badge(words.standing(finding)), finding.title)
         for number, finding in findings.numbered(report)
         if finding not in asked and (finding.counts or finding.waiver)
     ]
     if others:
-        yield Table("Also found" if questions else "Found", ("Finding", "Standing"), others)
+        yield Table(
+            "Other findings" if questions else "Findings",
+            ("No.", "Status", "What was found"),
+            others,
+        )

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 from auditkit.report.blocks import Badge, Block, Bullets, Code, Paragraph, Section, Table
 from auditkit.report.notation import capital, joined, shortened
 from auditkit.report.outline.findings import numbered
-from auditkit.report.parts import CheckResult
+from auditkit.report.parts import CheckResult, Status
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
 
-_GAPS = ("errored", "inconclusive", "skipped")
 _MOST_UNSETTLED = 12
 _EXHIBITS = {
     "roc": "ROC curve",
@@ -26,16 +25,11 @@ _EXHIBITS = {
 
 
 def gaps(report: "Report") -> Iterator[Block]:
-    rows = [
-        (Code(check.name), Badge(status), _account(check, shortened(check.reason or "", 900)))
-        for status in _GAPS
-        for check in report.checks
-        if check.status == status
-    ]
+    rows = _rows(report, ("errored", "inconclusive", "skipped"))
     yield Paragraph(
         "An audit sees only the rows, columns and model that it is given. It cannot tell whether "
         "the labels are right, or whether these rows resemble those met in use."
-        + (" The checks below neither show a flaw nor rule one out." if rows else "")
+        + (" The checks below did not rule a flaw out." if rows else "")
     )
     if rows:
         yield Table("", ("Check", "Status", "What it asks, and why it is open"), rows)
@@ -51,24 +45,24 @@ def gaps(report: "Report") -> Iterator[Block]:
 
 
 def concluded(report: "Report") -> Iterator[Block]:
-    rows = [
-        (Code(check.name), Badge(status), _account(check, _result(check, report)))
-        for status in ("flagged", "passed")
-        for check in report.checks
-        if check.status == status
-    ]
-    if rows:
+    if rows := _rows(report, ("flagged", "passed")):
         yield Table("", ("Check", "Status", "What it asks, and what it found"), rows)
 
 
-def _account(check: CheckResult, result: str) -> str:
-    return f"{check.asks} {result}".strip()
+def _rows(report: "Report", statuses: tuple[Status, ...]) -> list[tuple[str, ...]]:
+    return [
+        (Code(check.name), Badge(status), _account(check, report))
+        for status in statuses
+        for check in report.checks
+        if check.status == status
+    ]
 
 
-def _result(check: CheckResult, report: "Report") -> str:
+def _account(check: CheckResult, report: "Report") -> str:
     numbers = [number for number, finding in numbered(report) if finding.check == check.name]
     see = f"See finding{'s' * (len(numbers) > 1)} {joined(numbers)}." if numbers else None
-    return " ".join(filter(None, [check.reason, see]))
+    need = "It had to conclude." if check.required and not check.has_concluded else None
+    return " ".join(filter(None, [check.asks, shortened(check.reason or "", 900), need, see]))
 
 
 def _unsettled(check: CheckResult) -> Iterator[str]:

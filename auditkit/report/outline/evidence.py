@@ -67,6 +67,8 @@ def _test(found: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _block(key: str, value: Any, total: int | None) -> list[Block]:
     if isinstance(value, Mapping) and not _is_estimate(value):
+        if len(value) <= 3 and not any(isinstance(item, list | Mapping) for item in value.values()):
+            return []
         nested = all(
             isinstance(item, Mapping) and not _is_estimate(item) for item in value.values()
         )
@@ -85,9 +87,9 @@ def _block(key: str, value: Any, total: int | None) -> list[Block]:
 
 def _value(key: str, value: Any, total: int | None) -> str:
     if not isinstance(value, list):
-        return cell(value)
+        return _entry(key, value)
     if key.endswith("rows") and all(isinstance(item, int) for item in value):
-        return f"At positions {_some([str(item) for item in value], total)} (counted from 0)"
+        return f"Positions, from 0: {_some([str(item) for item in value], total)}"
     return _some([cell([item]) for item in value], total)
 
 
@@ -96,7 +98,7 @@ def _table(key: str, rows: Sequence[Row], total: int) -> Table:
     keys = [k for k in {k: 0 for row in rows for k in row} if any(_has(row, k) for row in rows)]
     drawn = next((k for k in keys if all(_is_estimate(row.get(k)) for row in rows)), None)
     # The forest stands beside the last column, so the estimates that it draws go there.
-    keys = [k for k in keys if k != drawn] + [drawn] * (drawn is not None)  # type: ignore[operator]
+    keys.sort(key=lambda k: k == drawn)
     cuts = [f"the first {len(rows)} of {total:,}"] * (total > len(rows))
     if len(keys) > _MOST_COLUMNS:
         cuts.append(f"{_MOST_COLUMNS} of {len(keys)} columns")
@@ -113,6 +115,8 @@ def _table(key: str, rows: Sequence[Row], total: int) -> Table:
 def _entry(key: str, value: Any) -> str:
     if key == "p_value" and isinstance(value, float):
         return Figure(p_value(value))
+    if key == "metric" and isinstance(value, str):
+        return metric_name(value)
     return cell(value)
 
 

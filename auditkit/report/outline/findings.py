@@ -40,7 +40,7 @@ def _account(finding: Finding, report: "Report") -> Iterator[Block]:
         "Price": f"{price} {words.price_basis(finding.price)}" if finding.price else price,
         "Fix": finding.advice,
         "Question": finding.question,
-        "Answer with": finding.answer and Code(finding.answer),
+        "If yes, set": finding.answer and Code(finding.answer),
     }
     yield Facts([(label, text) for label, text in facts.items() if text])
     if finding.price:

@@ -1,4 +1,4 @@
-"""The model as it was handed in: its metrics, subgroups, curves and reliance on inputs."""
+"""The model as it was handed in: its metrics, subgroups and curves."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from auditkit.report import forests
 from auditkit.report.blocks import Block, Bullets, Chart, Charts, Figure, Paragraph, Section, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit, rows_of
-from auditkit.report.notation import capital, joined, metric_name, number, with_interval
+from auditkit.report.notation import joined, metric_name, number, with_interval
 from auditkit.report.outline.evidence import cell, label
 
 if TYPE_CHECKING:
@@ -16,26 +16,28 @@ if TYPE_CHECKING:
 
     from auditkit.report.report import Report
 
-_MOST_INPUTS = 20
-_METRICS_PER_TABLE = 3
+_METRICS_PER_TABLE = 4
+_MOST_NAMED = 12
 # For each exhibit: the plot that draws it, its title, and how to read it.
 _CHARTS = {
     "roc": ("roc", "ROC curve", "Nearer the top left is better."),
     "precision_recall": (
         "precision_recall",
         "Precision and recall",
-        "The share of flagged rows that are positive, as more positives are caught.",
+        "Nearer the top right is better.",
     ),
     "scores": ("score_histogram", "Scores by class", "Less overlap means better separation."),
     "reliability": (
         "reliability",
         "Reliability",
-        "Probabilities mean what they say on the diagonal. Larger dots hold more rows.",
+        "On the diagonal, probabilities mean what they say. Larger dots hold more rows.",
     ),
-    "thresholds": ("thresholds", "Thresholds", "The rates if rows from each score up are flagged."),
+    "thresholds": ("thresholds", "Thresholds", "What each choice of threshold would give."),
+    "confusion": ("binary_confusion", "Decisions", "Darker cells hold more of their actual class."),
     "residuals": ("residuals", "Residuals", "Means away from zero show a systematic error."),
     "errors": ("residual_histogram", "Spread of errors", "Long tails show rare, large errors."),
 }
+_METHODS = {"delong": "DeLong", "t": "Student's t"}
 _SUMMED_UP_BY = {"roc": "roc_auc", "precision_recall": "average_precision", "errors": "mae"}
 
 
@@ -54,25 +56,6 @@ def performance(report: "Report") -> Iterator[Block]:
     yield from parts
 
 
-def reliance(report: "Report") -> Iterator[Block]:
-    if not (rows := rows_of(report, "reliance")):
-        return
-    whose = "the reference model" if report.headline.model == "reference" else "the model"
-    yield Paragraph(
-        f"Masking shows what {whose}'s score depends on, and SHAP what moves its predictions. "
-        "Neither says whether an input is legitimate, and inputs that overlap can cover for "
-        "each other."
-    )
-    yield forests.reliance(rows[:_MOST_INPUTS], report.headline.metric)
-    yield from remainder(report, "reliance", _MOST_INPUTS)
-
-
-def remainder(report: "Report", name: str, shown: int) -> Iterator[Block]:
-    """A note on the lines of an exhibit that the document leaves out."""
-    if (total := exhibit(report, name)["total"]) > shown:
-        yield Paragraph(f"These are the first {shown:,} of {total:,} lines.", is_aside=True)
-
-
 def _under(title: str, blocks: Iterator[Block]) -> list[Section]:
     section = Section(title, list(blocks))
     return [section] if section.blocks else []
@@ -80,11 +63,15 @@ def _under(title: str, blocks: Iterator[Block]) -> list[Section]:
 
 def _metrics(report: "Report") -> Iterator[Block]:
     defined = {name: e for name, e in report.metrics.items() if not math.isnan(e.value)}
+    folds = exhibit(report, "design").get("folds", 1)
     if defined:
         yield Table(
-            "Metrics on all test rows",
+            "Metrics, as means over the folds" if folds > 1 else "Metrics on all test rows",
             ("Metric", "Value [95% interval]", "Interval method"),
-            [(label(name), Figure(with_interval(e)), e.method) for name, e in defined.items()],
+            [
+                (label(name), Figure(with_interval(e)), _METHODS.get(e.method, e.method.title()))
+                for name, e in defined.items()
+            ],
         )
     yield from _notes([(metric_name(name), e.note) for name, e in report.metrics.items()])
 
@@ -96,7 +83,14 @@ def _notes(notes: Sequence[tuple[str, str | None]]) -> Iterator[Block]:
         if note:
             subjects.setdefault(note, {})[subject] = None
     if subjects:
-        yield Bullets([f"{capital(joined(names))}: {note}" for note, names in subjects.items()])
+        yield Bullets(
+            [f"{note} (Applies to {_few(list(names))}.)" for note, names in subjects.items()]
+        )
+
+
+def _few(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join([*names[:_MOST_NAMED], *[f"and {more:,} more"] * (more > 0)])
 
 
 def _subgroups(report: "Report") -> Iterator[Block]:
@@ -107,8 +101,16 @@ def _subgroups(report: "Report") -> Iterator[Block]:
     others = list(dict.fromkeys(row["metric"] for row in rows if row["metric"] != lead))
     for at in range(0, len(others), _METRICS_PER_TABLE):
         yield _by_subgroup(rows, others[at : at + _METRICS_PER_TABLE])
-    yield from remainder(report, "subgroups", len(rows))
-    yield from _notes([(f"For {forests.subgroup_name(row)}", row.get("note")) for row in rows])
+    if (total := exhibit(report, "subgroups")["total"]) > len(rows):
+        yield Paragraph(f"These are the first {len(rows):,} of {total:,} figures.", is_aside=True)
+    remarks: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        if row["note"]:
+            key = (forests.subgroup_name(row), row["note"])
+            remarks.setdefault(key, []).append(metric_name(row["metric"]))
+    yield from _notes(
+        [(f"{joined(of)} where {name}", note) for (name, note), of in remarks.items()]
+    )
 
 
 def _by_subgroup(rows: Sequence[Row], metrics: Sequence[str]) -> Table:
@@ -124,15 +126,17 @@ def _by_subgroup(rows: Sequence[Row], metrics: Sequence[str]) -> Table:
 
 
 def _predictions(report: "Report") -> Iterator[Block]:
-    if charts := [_chart(report, name) for name in _CHARTS if exhibit(report, name)]:
-        if exhibit(report, "design").get("folds", 1) > 1:
-            yield Paragraph("Curves pool the folds, whereas metrics are means over them.", True)
+    design = exhibit(report, "design")
+    names = [name for name in _CHARTS if name != "confusion" or design.get("task") == "binary"]
+    if charts := [_chart(report, name) for name in names if exhibit(report, name)]:
+        if design.get("folds", 1) > 1:
+            yield Paragraph("The charts and tables below pool the folds.", True)
         yield Charts(charts)
     if matrix := exhibit(report, "confusion"):
-        weighted = " (weighted)" if exhibit(report, "design").get("is_weighted") else ""
+        weighted = " (weighted)" if design.get("is_weighted") else ""
         yield Table(
-            f"Confusion matrix{weighted}: a column for each predicted class",
-            ("Actual class", *matrix["classes"]),
+            f"Confusion matrix{weighted}: actual classes down, predicted classes across",
+            ("Class", *matrix["classes"]),
             [
                 (name, *map(cell, counts))
                 for name, counts in zip(matrix["classes"], matrix["counts"], strict=True)

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from auditkit.report.blocks import Block, Code, Facts, Figure, Form, Paragraph, Table
+from auditkit.report.blocks import Block, Code, Facts, Figure, Form, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
-from auditkit.report.notation import number, shortened
+from auditkit.report.notation import counted, shortened
 from auditkit.report.outline.study import STATEMENTS
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def provenance(report: "Report") -> Iterator[Block]:
         "Started": record.get("started"),
         "Duration": f"{record['seconds']:,} s" if "seconds" in record else None,
         "Software": ", ".join(f"{name} {version}" for name, version in versions.items() if version),
+        "Passed in memory": ", ".join(record.get("in_memory", ())),
         "Report ID": Code(_identity(report)),
     }
     yield Facts([(name, text) for name, text in facts.items() if text])
@@ -77,18 +78,22 @@ def provenance(report: "Report") -> Iterator[Block]:
         rows = [
             (
                 f"{name}: {source['path']}" if source.get("path") else name,
-                Figure(number(source["rows"]) if source.get("rows") is not None else ""),
+                Figure(
+                    ", ".join(
+                        counted(source[k], k[:-1]) for k in ("rows", "bytes") if source.get(k)
+                    )
+                ),
                 Code(source.get("sha256") or ""),
             )
             for name, source in inputs.items()
         ]
-        yield Table("Inputs", ("Input", "Rows", "SHA-256"), rows)
+        yield Table("Inputs", ("Input", "Size", "SHA-256"), rows)
     if settings := [
         (key, Code(shortened(json.dumps(value, ensure_ascii=False), 2000)))
         for key, value in record.get("settings", {}).items()
         if key not in STATEMENTS
     ]:
-        yield Table("Settings", ("Setting", "Value"), settings)
+        yield Section("Settings", [Facts(settings)])
 
 
 def sign_off(report: "Report") -> Iterator[Block]:

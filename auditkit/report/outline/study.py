@@ -7,7 +7,6 @@ from auditkit.report.blocks import Block, Bullets, Facts, Figure, Section, Table
 from auditkit.report.exhibits import Row, exhibit, rows_of
 from auditkit.report.notation import capital, metric_name, number, percent
 from auditkit.report.outline.evidence import cell
-from auditkit.report.outline.performance import remainder
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -39,13 +38,14 @@ def study(report: "Report") -> Iterator[Block]:
     if gaps := rows_of(report, "missing")[:_MOST_MISSING]:
         parts = [key for key in gaps[0] if key != "column"]
         cells = [[row["column"], *(Figure(percent(row[key])) for key in parts)] for row in gaps]
-        yield Table("Missing values", ["Input", *map(capital, parts)], cells)
-        yield from remainder(report, "missing", _MOST_MISSING)
+        total = exhibit(report, "missing")["total"]
+        cut = f" (the {len(gaps)} inputs with most, of {total:,})" if total > len(gaps) else ""
+        yield Table(f"Missing values{cut}", ["Input", *map(capital, parts)], cells)
     settings = report.provenance.get("settings", {})
     if stated := [(name, settings[key]) for key, name in STATEMENTS.items() if settings.get(key)]:
         yield Section("Stated in the configuration, and not verified", [Facts(stated)])
     if report.notes:
-        yield Section("What the audit assumed", [Bullets(report.notes)])
+        yield Section("Notes and assumptions", [Bullets(report.notes)])
 
 
 def _design(report: "Report", design: Row) -> Facts:
@@ -61,7 +61,7 @@ def _design(report: "Report", design: Row) -> Facts:
         "Model": capital(design["model"])
         if design["model"].startswith("the ")
         else design["model"],
-        "Inputs": _named(design["inputs"], design["n_inputs"]),
+        "Taken as inputs": _named(design["inputs"], design["n_inputs"]),
         "Split": design["split"],
         "Decision": design["decision"],
         "Headline metric": f"{capital(metric_name(headline.metric))}. {headline.why or ''}".strip(),

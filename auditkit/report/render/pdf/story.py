@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from reportlab.platypus import CondPageBreak, Flowable, HRFlowable, Image, Paragraph
+from reportlab.platypus import CondPageBreak, Flowable, HRFlowable, Image, Paragraph, Spacer
 from reportlab.platypus import Table as Grid
 
 from auditkit.report import blocks
@@ -14,7 +14,7 @@ from auditkit.report.charts.canvas import SIZE, picture
 from auditkit.report.render.pdf import styles
 from auditkit.report.render.pdf.fonts import SANS_BOLD, SERIF, SERIF_BOLD, Typesetter
 from auditkit.report.render.pdf.styles import PAGE, WIDTH
-from auditkit.report.render.pdf.tables import grid, paragraph
+from auditkit.report.render.pdf.tables import grid, has_long_cell, paragraph
 
 _LABEL_WIDTH = 100
 _GUTTER = 18
@@ -124,7 +124,8 @@ class Story:
         width = WIDTH / 2 - _GUTTER
         title = self.setter.markup(f"{chart.title}. ", SERIF_BOLD)
         caption = Paragraph(title + self.setter.markup(chart.description, SERIF), styles.ASIDE)
-        return [Image(io.BytesIO(picture(chart, "png")), width, width * SIZE[1] / SIZE[0]), caption]
+        image = Image(io.BytesIO(picture(chart, "png")), width, width * SIZE[1] / SIZE[0])
+        return [image, caption, Spacer(0, 6)]
 
 
 def _badge(badge: Badge) -> str:
@@ -151,6 +152,8 @@ def _layout(rows: Sequence[Any], widths: Sequence[float], commands: Sequence[Any
         ("FONTNAME", *everywhere, SERIF),
         ("LEFTPADDING", *everywhere, 0),
         ("TOPPADDING", *everywhere, 1.5),
-        ("BOTTOMPADDING", *everywhere, 1.5),
+        ("BOTTOMPADDING", *everywhere, 2),
     ]
-    return Grid(rows, widths, style=[*base, *commands], splitInRow=1, spaceAfter=4)
+    return Grid(
+        rows, widths, style=[*base, *commands], splitInRow=has_long_cell(rows, widths), spaceAfter=4
+    )

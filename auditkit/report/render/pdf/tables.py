@@ -14,15 +14,20 @@ from auditkit.report.render.pdf.fonts import SERIF, Typesetter
 from auditkit.stats.results import Estimate
 
 _PADDING = 10
-_FOREST_WIDTH = 165
+_NARROW_FOREST, _WIDE_FOREST = 165, 240
 _INSET = 14
+_LONG = 400
 # Marks are as high as a line of text with its padding, so that the reference line is unbroken.
 _LINE, _LEAD = 12, 3
 
 
 def paragraph(setter: Typesetter, text: str, style: ParagraphStyle, **changes: Any) -> Paragraph:
-    shown, style = _styled(text, style)
-    return Paragraph(setter.markup(shown, style.fontName), style.clone("", **changes))
+    shown, face = _styled(text, style)
+    # Smaller type is lowered to the baseline of its neighbours.
+    drop, size = style.fontSize - face.fontSize, face.fontSize
+    markup = setter.markup(shown, face.fontName)
+    lowered = f'<sub rise="{drop}" size="{size}">{markup}</sub>' if drop else markup
+    return Paragraph(lowered, face.clone("", **changes))
 
 
 def grid(setter: Typesetter, table: Table) -> Grid:
@@ -40,12 +45,13 @@ def grid(setter: Typesetter, table: Table) -> Grid:
         for column in zip(*lines, strict=True)
     ]
     if table.forest:
-        widths = _shared(needs, styles.WIDTH - _FOREST_WIDTH, spread=False)
-        widths.insert(-1, _FOREST_WIDTH)
+        room = min(max(styles.WIDTH - sum(needs), _NARROW_FOREST), _WIDE_FOREST)
+        widths = _shared(needs, styles.WIDTH - room)
+        widths.insert(-1, room)
         for row, estimate in zip(cells, [None, *table.forest.estimates], strict=True):
-            row.insert(-1, _Marks(table.forest, estimate))
+            row.insert(-1, _Marks(table.forest, estimate, room - _PADDING))
     else:
-        widths = _shared(needs, styles.WIDTH, spread=True)
+        widths = _shared(needs, styles.WIDTH)
     commands = [
         ("VALIGN", (0, 0), (-1, -1), "MIDDLE" if table.forest else "TOP"),
         ("VALIGN", (0, 0), (-1, 0), "BOTTOM"),
@@ -56,7 +62,23 @@ def grid(setter: Typesetter, table: Table) -> Grid:
         ("LINEBELOW", (0, 1), (-1, -1), 0.4, RULE),
         ("LINEBELOW", (0, 0), (-1, 0), 0.6, MUTED),
     ]
-    return Grid(cells, widths, style=commands, repeatRows=1, splitInRow=1, spaceAfter=6)
+    return Grid(
+        cells,
+        widths,
+        style=commands,
+        repeatRows=1,
+        splitInRow=has_long_cell(cells, widths),
+        spaceAfter=6,
+    )
+
+
+def has_long_cell(rows: Sequence[Sequence[Any]], widths: Sequence[float]) -> bool:
+    """Whether a row could outgrow a page. Only then may a page break fall inside one."""
+    return any(
+        isinstance(cell, Paragraph) and cell.wrap(width - _PADDING, _LONG)[1] > _LONG
+        for row in rows
+        for cell, width in zip(row, widths, strict=True)
+    )
 
 
 def _styled(text: str, style: ParagraphStyle) -> tuple[str, ParagraphStyle]:
@@ -70,24 +92,27 @@ def _width(setter: Typesetter, text: str, style: ParagraphStyle) -> float:
     return setter.width(shown, style.fontName, style.fontSize) + _PADDING + 1
 
 
-def _shared(needs: Sequence[float], room: float, *, spread: bool) -> list[float]:
+def _shared(needs: Sequence[float], room: float) -> list[float]:
     """Narrow columns get what they need, and the wide ones share the rest."""
     widths = list(needs)
-    for done, at in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
-        widths[at] = min(needs[at], room / (len(needs) - done))
-        room -= widths[at]
-    if spread:
-        return [width + room / len(widths) for width in widths]
-    return [widths[0] + room, *widths[1:]]
+    waiting = sorted(range(len(needs)), key=needs.__getitem__)
+    while waiting and needs[waiting[0]] <= room / len(waiting):
+        room -= needs[waiting.pop(0)]
+    if waiting:
+        weight = sum(needs[at] ** 0.5 for at in waiting)
+        for at in waiting:
+            widths[at] = room * needs[at] ** 0.5 / weight
+        return widths
+    return [width + room * width / sum(widths) for width in widths]
 
 
 class _Marks(Flowable):  # type: ignore[misc]
     """One line of a forest or, without an estimate, its axis."""
 
-    def __init__(self, forest: Forest, estimate: Estimate | None) -> None:
+    def __init__(self, forest: Forest, estimate: Estimate | None, width: float) -> None:
         super().__init__()
         self.forest, self.estimate = forest, estimate
-        self.width, self.height = _FOREST_WIDTH - _PADDING, _LINE
+        self.width, self.height = width, _LINE
 
     def draw(self) -> None:
         self.canv.setStrokeColor(MUTED)
