@@ -138,7 +138,8 @@ def _trace(step: Any, origins: Origins, casts: dict[int, Cast]) -> Origins:
 
 
 def _trace_columns(transformer: Any, origins: Origins, casts: dict[int, Cast]) -> Origins:
-    names = list(getattr(transformer, "feature_names_in_", range(transformer.n_features_in_)))
+    unnamed = range(transformer.n_features_in_)
+    names: list[Any] = list(getattr(transformer, "feature_names_in_", unnamed))
     if len(names) != len(origins):
         return ()
     selectors = {name: columns for name, _, columns in transformer.transformers}

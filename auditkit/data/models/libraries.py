@@ -28,3 +28,9 @@ def require(module: str) -> Any:
             f"This model needs {library}, which could not be imported ({error}). Install the "
             f"{extra} extra: in a clone of auditkit, run pip install '.[{extra}]'."
         ) from error
+
+
+def cause(error: Exception) -> str:
+    """A library's exception in a line, without the native stack that XGBoost appends."""
+    message = str(error).partition("Stack trace:")[0].strip().rstrip(".")
+    return f"{type(error).__name__}: {message}"

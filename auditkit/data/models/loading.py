@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from auditkit.data.models import mlflow
-from auditkit.data.models.libraries import require
+from auditkit.data.models.libraries import cause, require
 from auditkit.data.models.onnx import load_onnx
 from auditkit.errors import InputError, listing, suggestion
 
@@ -31,9 +31,8 @@ def load_model(spec: str | Path, *, trust: bool = False) -> Any:
     except InputError:
         raise
     except Exception as error:
-        cause = str(error).partition("Stack trace:")[0].strip().rstrip(".")
         raise InputError(
-            f"Loading the model {spec} raised {type(error).__name__}: {cause}. Check that it is "
+            f"Loading the model {spec} raised {cause(error)}. Check that it is "
             "complete, and that the packages it was made with are installed, in the same versions."
         ) from error
 

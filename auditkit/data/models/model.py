@@ -15,7 +15,7 @@ from auditkit.data.models import inspection, layouts
 from auditkit.data.models.boosters import BOOSTERS, is_native, native_predictor
 from auditkit.data.models.casts import Cast, Levels, text_as_category
 from auditkit.data.models.cloning import can_clone, fresh_clone, parts
-from auditkit.data.models.libraries import comes_from
+from auditkit.data.models.libraries import cause, comes_from
 from auditkit.data.models.mlflow import PythonFunction
 from auditkit.data.models.outputs import Output
 from auditkit.data.models.predicting import Question
@@ -243,5 +243,4 @@ def _reporting(action: str, advice: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        cause = str(error).partition("Stack trace:")[0].strip().rstrip(".")
-        raise InputError(f"{action} raised {type(error).__name__}: {cause}. {advice}") from error
+        raise InputError(f"{action} raised {cause(error)}. {advice}") from error

@@ -56,6 +56,17 @@ def check_order(returned: Any, given: object) -> None:
         )
 
 
+def check_direction(margins: Array | None, predictions: Array) -> None:
+    """Some ONNX converters put the margins of two classes in each other's columns."""
+    if margins is None or predictions.all() or not predictions.any():
+        return
+    if margins[predictions == 1].max() < margins[predictions == 0].min():
+        raise InputError(
+            "The model's scores contradict its labels: the rows it calls positive score lowest. "
+            "Export it with probabilities, or pass a function that returns the positive score."
+        )
+
+
 def single_column(values: Array) -> Array:
     if values.ndim == 2 and values.shape[1] != 1:
         raise InputError(

@@ -80,6 +80,8 @@ class Question:
         if not hasattr(self._predictor, "predict"):
             return scored
         predictions = outputs.predicted_labels(self._values("predict"), labels)
+        if labels.task == "binary" and not scored.are_probabilities:
+            outputs.check_direction(scored.scores, predictions)
         return Output(scored.scores, predictions, scored.are_probabilities)
 
     def _relevance(self) -> Array:
