@@ -12,6 +12,10 @@ from auditkit.data.reading import read_tables
 from auditkit.data.sample import Array
 from auditkit.data.validation import require_columns
 from auditkit.errors import InputError, listing
+from auditkit.evaluation.splits import leaders_of
+
+# Nothing tests these matches afterwards, so coincidences must be rare.
+_BY_CHANCE = 1e-5
 
 
 def find_duplicates(
@@ -33,7 +37,8 @@ def find_duplicates(
         Tables, or their paths.
     near
         Also find rows that are five times as close to a train row as to an ordinary neighbour,
-        the tenth nearest, with numbers in standard deviations.
+        the tenth nearest, with numbers in standard deviations. In many dimensions, where no row
+        is close by chance, twice as close is enough.
     columns
         The columns to compare. By default those that both tables have, except row keys.
     seed
@@ -43,7 +48,7 @@ def find_duplicates(
     -------
     pandas.DataFrame
         A row for each matched test row: the positions `test_row` and `train_row`, its `kind`
-        ("exact" or "near") and its `similarity`, which is 1 if exact and over 0.8 if near.
+        ("exact" or "near") and its `similarity`, which is 1 if exact and over 0.5 if near.
         `attrs["columns"]` lists the columns that were compared.
 
     Examples
@@ -57,9 +62,8 @@ def find_duplicates(
     """
     frames = read_tables({"train": train, "test": test}).frames
     stacked, n_train = _stacked(frames, columns), len(frames["train"])
-    groups = equal_rows(stacked)
     # Train rows come first, so a group that has any is led by one.
-    twin = np.unique(groups, return_index=True)[1][groups]
+    twin = leaders_of(equal_rows(stacked))
     is_exact, similarity = twin < n_train, np.ones(len(twin))
     if near:
         closest, similarity = _closest_in_train(stacked, n_train, seed)
@@ -96,7 +100,7 @@ def _stacked(frames: dict[str, pd.DataFrame], columns: Sequence[str] | None) -> 
 
 def _closest_in_train(stacked: pd.DataFrame, n_train: int, seed: int) -> tuple[Array, Array]:
     """For each test row, its nearest copy in train and their similarity. Others get themselves."""
-    first, second, similar = close_pairs(stacked, np.random.default_rng(seed))
+    first, second, similar = close_pairs(stacked, np.random.default_rng(seed), by_chance=_BY_CHANCE)
     crossing = np.flatnonzero((first < n_train) & (second >= n_train))
     best_first = crossing[np.argsort(-similar[crossing], kind="stable")]
     best = best_first[np.unique(second[best_first], return_index=True)[1]]

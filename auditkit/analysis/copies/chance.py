@@ -15,15 +15,21 @@ _COPIES_PER_NEAR_MISS = 5
 _SAME_LABEL = 0.99
 
 
-def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
-    """The share of test rows that would match a train row if the columns were independent.
+def chance_of_equal(frame: pd.DataFrame) -> Array:
+    """For each row, the chance that another equals it if the columns were independent.
 
     Related columns match more often than that, so this can clear a table but not accuse one.
     """
-    likelihood = np.ones(len(frame))
+    chance = np.ones(len(frame))
     for coded in _variables(frame):
-        likelihood *= (np.bincount(coded)[coded] - 1) / max(len(frame) - 1, 1)
-    matches = [1 - (1 - likelihood[split.test]) ** split.train.size for split in evaluation.splits]
+        chance *= (np.bincount(coded)[coded] - 1) / max(len(frame) - 1, 1)
+    return chance
+
+
+def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
+    """The share of test rows that would match a train row by that chance."""
+    chance = chance_of_equal(frame)
+    matches = [1 - (1 - chance[split.test]) ** split.train.size for split in evaluation.splits]
     return float(np.concatenate(matches).mean())
 
 

@@ -32,11 +32,12 @@ def joint_codes(columns: Iterable[Array], size: int) -> Array:
 
 def without_keys(frame: pd.DataFrame) -> pd.DataFrame:
     """The columns that describe a row rather than number it, or all if there are no others."""
-    described = [name for name, column in frame.items() if not _is_key(column)]
+    described = [name for name, column in frame.items() if not is_key(column)]
     return frame[described] if described else frame
 
 
-def _is_key(column: pd.Series) -> bool:
+def is_key(column: pd.Series) -> bool:
+    """Whether the column numbers rows: by its name, or by never repeating a serial number."""
     size, distinct = len(column), codes(column).max(initial=-1) + 1
     if _KEY_NAME.search(str(column.name)):
         # Two tables may each number their rows from the start.

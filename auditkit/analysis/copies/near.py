@@ -7,8 +7,9 @@ from auditkit.analysis.copies.exact import equal_rows
 from auditkit.analysis.copies.neighbours import nearest
 from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
+from auditkit.evaluation.splits import link, merge_groups
 
-CLOSE = 0.2
+_CLOSE_BETWEEN = (0.2, 0.5)
 _NEIGHBOURS = 20
 _ORDINARY = 10
 _MOST_LEVELS = 16
@@ -16,18 +17,19 @@ _MOST_DIMENSIONS = 128
 
 
 def close_pairs(
-    frame: pd.DataFrame, rng: np.random.Generator, close: float = CLOSE
+    frame: pd.DataFrame, rng: np.random.Generator, *, by_chance: float = 0.01
 ) -> tuple[Array, Array, Array]:
     """First rows, second rows and similarities of the near copies among the distinct rows.
 
-    Two rows are near copies if each is nearer to the other than `close` times the distance of
-    an ordinary neighbour. Similarity is one minus that ratio. A set of exact copies is
-    represented by its first row.
+    Similarity is one minus the ratio of a pair's distance to that of an ordinary neighbour.
+    Near copies have a ratio under 0.2, or up to 0.5 where the data has so many dimensions that
+    only the share `by_chance` of rows would. Exact copies are represented by their first row.
     """
     distinct = np.unique(equal_rows(frame), return_index=True)[1]
     if len(distinct) < 3:
         return distinct[:0], distinct[:0], np.empty(0)
-    found, distances = nearest(embedded(frame.take(distinct), rng), _NEIGHBOURS, rng)
+    found, distances = nearest(_embedded(frame.take(distinct), rng), _NEIGHBOURS, rng)
+    close = _closeness(distances, by_chance)
     ordinary = _ordinary_distance(distances, close)
     scale = np.minimum(ordinary[:, None], ordinary[found])
     first, rank = np.nonzero(distances < close * scale)
@@ -37,13 +39,27 @@ def close_pairs(
     return distinct[pairs[0, once]], distinct[pairs[1, once]], similarity[once]
 
 
-def embedded(frame: pd.DataFrame, rng: np.random.Generator) -> Array:
+def with_near_copies(groups: Array, first: Array, second: Array) -> Array:
+    """The groups, joined wherever a pair of rows links two of them."""
+    return merge_groups(groups, link(len(groups), first, second))
+
+
+def _embedded(frame: pd.DataFrame, rng: np.random.Generator) -> Array:
     """Rows as points: numbers in standard deviations, and categories one unit from each other."""
     points = np.column_stack([_coordinates(column, rng) for _, column in frame.items()])
     if points.shape[1] <= _MOST_DIMENSIONS:
         return points
     projected: Array = points @ rng.normal(size=(points.shape[1], _MOST_DIMENSIONS))
     return projected
+
+
+def _closeness(distances: Array, by_chance: float) -> float:
+    """In d dimensions, each of nine neighbours is within r times the tenth's distance r^d of
+    the time; and twice the neighbours reach 2^(1/d) times as far.
+    """
+    nearer, further = distances[:, (distances.shape[1] - 1) // 2], distances[:, -1]
+    growth = np.median(np.divide(further, nearer, out=np.ones(len(nearer)), where=nearer > 0))
+    return float(np.clip((by_chance / (_ORDINARY - 1)) ** np.log2(growth), *_CLOSE_BETWEEN))
 
 
 def _ordinary_distance(distances: Array, close: float) -> Array:

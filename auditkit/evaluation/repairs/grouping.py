@@ -4,9 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditkit.data.columns import codes
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
-from auditkit.evaluation.splits import Split, deal_groups, merge_groups
+from auditkit.evaluation.splits import (
+    Split,
+    crossing_rows,
+    deal_groups,
+    first_round,
+    merge_groups,
+    whole_folds,
+)
 
 FEWEST_PER_CLASS = 10
 # A small table's score depends on how its groups fall, so it is regrouped several times.
@@ -36,19 +44,24 @@ class KeepTogether:
 
     def edit(self, evaluation: Evaluation) -> Evaluation:
         groups = merge_groups(self.groups, evaluation.together)
-        grouped = replace(evaluation, together=groups)
-        if not any(split.crossing(groups).any() for split in evaluation.splits):
-            return grouped
+        if not crossing_rows(evaluation.splits, groups).size:
+            return replace(evaluation, together=groups)
         if not evaluation.can_refit:
             unaffected = [replace(s, test=s.test[~s.crossing(groups)]) for s in evaluation.splits]
-            return rescored(grouped, unaffected)
+            return rescored(replace(evaluation, together=groups), unaffected)
+        # Moving rows must not part the entities or queries that the split now keeps whole.
+        for whole in (evaluation.entities, _queries(evaluation)):
+            if whole is not None and not crossing_rows(evaluation.splits, whole).size:
+                groups = merge_groups(groups, whole)
         rng = evaluation.rng("keep together")
         classes = evaluation.y if evaluation.labels.classes else np.zeros(len(groups), np.int64)
-        if folds := _partition(evaluation):
-            splits = _regrouped(folds, groups, classes, rng)
+        if folds := first_round(evaluation.splits):
+            splits = _regrouped([split.test for split in folds], groups, classes, rng)
         else:
-            splits = [part for s in evaluation.splits for part in _purged(s, groups, classes, rng)]
-        return replace(grouped, splits=tuple(s for s in splits if s.test.size), refits=True)
+            wholes = whole_folds(evaluation.splits)
+            splits = [part for split in wholes for part in _in_parts(split, groups, classes, rng)]
+        scored = tuple(split for split in splits if split.test.size)
+        return replace(evaluation, splits=scored, together=groups, refits=True)
 
 
 def rescored(evaluation: Evaluation, splits: list[Split]) -> Evaluation:
@@ -67,18 +80,9 @@ def rescored(evaluation: Evaluation, splits: list[Split]) -> Evaluation:
     return replace(evaluation, splits=tuple(split for split in splits if split.test.size))
 
 
-def _partition(evaluation: Evaluation) -> list[Array]:
-    """The test rows of the first round of k-fold cross-validation; nothing for other designs."""
-    size = evaluation.used_rows.size
-    folds: list[Array] = []
-    for split in evaluation.splits:
-        if split.train.size + split.test.size != size:
-            break
-        folds.append(split.test)
-        rows = np.concatenate(folds)
-        if rows.size >= size:
-            return folds if rows.size == np.unique(rows).size and len(folds) > 1 else []
-    return []
+def _queries(evaluation: Evaluation) -> Array | None:
+    column = evaluation.roles.query
+    return codes(evaluation.table[column]) if column else None
 
 
 def _regrouped(
@@ -96,24 +100,15 @@ def _regrouped(
     return splits
 
 
-def _purged(split: Split, groups: Array, classes: Array, rng: np.random.Generator) -> list[Split]:
+def _in_parts(split: Split, groups: Array, classes: Array, rng: np.random.Generator) -> list[Split]:
     """Score the same test rows in parts, each by a model that has seen none of its groups.
 
     Purging for all test rows at once can take most of the train rows, or most of one class,
-    and so overstates the price. Each part purges a little, and refills from the other parts'
-    rows whose groups were in train anyway.
+    and so overstates the price. Each part purges a little.
     """
     linked = np.isin(groups[split.train], groups[split.test])
     of_class = classes[split.train]
     purged_share = np.bincount(of_class, weights=linked) / np.maximum(np.bincount(of_class), 1)
     n_parts = int(np.clip(np.ceil(purged_share.max(initial=0) / _PURGE_PER_PART), 1, _MOST_PARTS))
     parts = deal_groups(groups[split.test], classes[split.test], n_parts, rng)
-    crossing = split.crossing(groups)
-    splits = []
-    for part in range(n_parts):
-        test = split.test[parts == part]
-        train = split.train[~np.isin(groups[split.train], groups[test])]
-        spare = rng.permutation(split.test[crossing & (parts != part)])
-        refill = spare[: split.train.size - train.size]
-        splits.append(Split(np.concatenate([train, np.sort(refill)]), test, split.fold))
-    return splits
+    return [replace(split, test=split.test[parts == at]).purged(groups) for at in range(n_parts)]

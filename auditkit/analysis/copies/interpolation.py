@@ -1,0 +1,134 @@
+"""Rows that were interpolated between two others of their class, as SMOTE makes them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.copies.neighbours import nearest
+from auditkit.data.columns import is_numeric, is_temporal, numbers
+from auditkit.data.sample import Array, positions_by_code
+from auditkit.evaluation.splits import link
+
+_NEIGHBOURS = 20
+_SCREENED_ROWS = 1500
+_PATCHES = 3
+_FEWEST_ROWS = 10
+_MOST_PASSES = 6
+_MOST_COLUMNS = 32
+_BATCH = 2000
+# Bends are angles in radians. The rough one allows for values that were rounded afterwards.
+_EXACT_BEND = 1e-5
+_ROUGH_BEND = 0.05
+_CHANCE_PER_PAIR = 1e-7
+_BY_CHANCE = 0.01
+_FINEST_GRID = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolation:
+    """Each row's two parents, which are itself if it is real, and whether the fit is exact."""
+
+    parents: Array
+    is_exact: bool
+
+
+def interpolation(
+    frame: pd.DataFrame, y: Array, distinct: Array, least_share: float, rng: np.random.Generator
+) -> Interpolation | None:
+    """Search the `distinct` rows, or give None if this table cannot show interpolation.
+
+    Oversampling leaves the largest class alone. That class is therefore the control: where its
+    rows lie on lines too, the lines are the data's own.
+    """
+    values = _continuous(frame)
+    rows = distinct[np.isfinite(values[distinct]).all(axis=1)]
+    classes = [rows[at] for at in positions_by_code(y[rows]) if at.size >= _FEWEST_ROWS]
+    if values.shape[1] < 2 or len(classes) < 2:
+        return None
+    scale = values[rows].std(axis=0) + np.finfo(float).tiny
+    centres = values[rng.choice(rows, _PATCHES)]
+    bends = [_screened(values[members], centres, scale, rng) for members in classes]
+    for limit in (_ROUGH_BEND, _EXACT_BEND):
+        shares = np.array([np.mean(bend < limit) for bend in bends])
+        control = classes[np.argmax((1 - shares) * [len(members) for members in classes])]
+        suspects = [
+            at
+            for at, members in enumerate(classes)
+            if shares[at] >= max(least_share, _FEWEST_ROWS / len(members))
+        ]
+        if not suspects or np.mean(_bends(values[control], scale, rng)[0] < limit) <= _BY_CHANCE:
+            break
+    else:
+        return None
+    parents = np.tile(np.arange(len(frame)), (2, 1)).T
+    for members in (classes[at] for at in suspects):
+        parents[members] = members[_parents(values[members], scale, limit, rng)]
+    typical = [np.median(bends[at][bends[at] < limit]) for at in suspects]
+    return Interpolation(parents, any(bend < _EXACT_BEND for bend in typical))
+
+
+def _continuous(frame: pd.DataFrame) -> Array:
+    """The columns with fractions. Whole numbers may have been truncated after interpolation."""
+    columns = [numbers(c) for _, c in frame.items() if is_numeric(c) and not is_temporal(c)]
+    columns = [np.where(np.abs(values) < 1e150, values, np.nan) for values in columns]
+    kept = [v for v in columns if np.isnan(v).mean() < 0.05 and (np.nan_to_num(v) % 1).any()]
+    return np.array(kept[:_MOST_COLUMNS]).reshape(-1, len(frame)).T
+
+
+def _screened(points: Array, centres: Array, scale: Array, rng: np.random.Generator) -> Array:
+    """The bends of the points around the centres. A random sample would part neighbours."""
+    distances = np.min([np.linalg.norm((points - at) / scale, axis=1) for at in centres], axis=0)
+    return _bends(points[np.argsort(distances)[:_SCREENED_ROWS]], scale, rng)[0]
+
+
+def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator) -> Array:
+    """Peel off the rows that lie between others, which brings further neighbours into reach."""
+    everyone = np.arange(len(points))
+    flanks, real = np.tile(everyone, (2, 1)).T, everyone
+    for _ in range(_MOST_PASSES):
+        bend, around = _bends(points[real], scale, rng)
+        is_between = bend < limit
+        flanks[real[is_between]] = real[around[is_between]]
+        real = real[~is_between]
+        if not is_between.any() or len(real) < 3:
+            break
+    # Synthetic rows that flank each other share a segment, whose ends are their real flanks.
+    rows, flank = np.repeat(everyone, 2), flanks.ravel()
+    is_end = np.isin(flank, real)
+    segment = link(len(points), rows[~is_end], flank[~is_end])
+    ends = pd.Series(flank[is_end]).groupby(segment[rows[is_end]]).agg(["min", "max"])
+    parents = ends.reindex(segment).to_numpy(dtype=float)
+    return np.where(np.isnan(parents), everyone[:, None], parents).astype(np.int64)
+
+
+def _bends(points: Array, scale: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each point, the straightest path through it between two neighbours, and those two.
+
+    The bend is infinite where a straight path would prove nothing.
+    """
+    scaled = points / scale
+    # The neighbours may have been chosen before or after the columns were standardised.
+    near = np.hstack([nearest(space, _NEIGHBOURS, rng)[0] for space in (scaled, points)])
+    flanks = np.empty((len(points), 2), dtype=np.int64)
+    for rows in np.array_split(np.arange(len(points)), -(-len(points) // _BATCH)):
+        directions = _unit(scaled[near[rows]] - scaled[rows, None])
+        cosines = directions @ directions.transpose(0, 2, 1)
+        opposite = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), near.shape[1])
+        flanks[rows] = near[rows[:, None], np.column_stack(opposite)]
+    arms = scaled[flanks] - scaled[:, None]
+    lengths = np.linalg.norm(arms, axis=2)
+    along = lengths[:, :1] / np.maximum(lengths.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    # Rows on a grid, or filled in evenly, divide their segment in a simple ratio.
+    steps = along * np.arange(1, _FINEST_GRID + 1)
+    is_on_grid = (np.abs(steps - steps.round()) < 1e-6).any(axis=1)
+    # The fewer columns vary along a path, the more easily it is straight by chance.
+    bend, varying = np.linalg.norm(_unit(arms).sum(axis=1), axis=1), arms.any(axis=1).sum(axis=1)
+    is_likely = bend ** np.maximum(varying - 1, 0) > _CHANCE_PER_PAIR
+    return np.where(is_on_grid | is_likely, np.inf, bend), flanks
+
+
+def _unit(vectors: Array) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    directions: Array = vectors / np.where(lengths > 0, lengths, 1)
+    return directions

@@ -1,0 +1,203 @@
+"""`LeakFreeSplit`: cross-validation that keeps related rows together."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.model_selection import BaseCrossValidator
+
+from auditkit.analysis.copies.chance import chance_of_equal
+from auditkit.analysis.copies.exact import equal_rows, without_keys
+from auditkit.analysis.copies.near import close_pairs, with_near_copies
+from auditkit.data.columns import cluster_codes, codes, is_numeric, numbers
+from auditkit.data.reading import read_tables
+from auditkit.data.roles import Roles
+from auditkit.data.sample import Array
+from auditkit.data.validation import require_columns
+from auditkit.errors import InputError
+from auditkit.evaluation.design import ASSUMED_FOLDS
+from auditkit.evaluation.forward import Gap, forward_splits, gap_in_units
+from auditkit.evaluation.splits import Split, deal_groups, merge_groups
+
+_MOST_CLASSES = 50
+_FEW_BY_CHANCE = 0.05
+
+
+class LeakFreeSplit(BaseCrossValidator):  # type: ignore[misc]
+    """A scikit-learn splitter that leaves no entity, copy or future on the train side.
+
+    Without `time`, every row is tested once, in shuffled folds that are stratified by class.
+    With it, the later half of the rows is tested in consecutive periods, each after training on
+    its past. Train rows related to a test row are then left out; if most would be, a period
+    tests only a third of the entities that it shares with its past.
+
+    Parameters
+    ----------
+    n_splits
+        The number of folds or periods.
+    entity, time
+        A column of `X`, or an array with a value for each row. The rows of an entity stay
+        together, and so do those of each of the `groups` that `split` is given.
+    gap
+        The time left out before each period: a duration such as "12h", days for dates, or else
+        the time's own units. By default it is 1% of the rows.
+    columns
+        The columns in which exact and near copies are sought: by default all but `entity`,
+        `time` and row keys. Pass `[]` for a table so coarse that its rows are equal by chance.
+    seed
+        Seeds the shuffling and the search for near copies.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> visits = pd.DataFrame({"patient": [1, 1, 2, 2], "pulse": [61.0, 75.0, 93.0, 110.0]})
+    >>> folds = LeakFreeSplit(2, entity="patient").split(visits)
+    >>> sorted(test.tolist() for _, test in folds)
+    [[0, 1], [2, 3]]
+    """
+
+    __metadata_request__split: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        entity: Any = None,
+        time: Any = None,
+        gap: Gap = None,
+        columns: Sequence[str] | None = None,
+        seed: int = 0,
+    ) -> None:
+        fewest = 2 if time is None else 1
+        if not isinstance(n_splits, Integral) or n_splits < fewest:
+            raise InputError(f"n_splits is {n_splits!r}. Pass a whole number, at least {fewest}.")
+        if gap is not None and time is None:
+            raise InputError("A gap needs the time of each row. Pass time= too.")
+        self.n_splits = n_splits
+        self.entity = entity
+        self.time = time
+        self.gap = gap
+        self.columns = columns
+        self.seed = seed
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions of the train rows and of the test rows of each split."""
+        table, rng = _as_table(X), np.random.default_rng(self.seed)
+        rows = together = np.arange(len(table))
+        for role, given in (("entity", self.entity), ("groups", groups)):
+            if given is not None:
+                together = merge_groups(together, cluster_codes(_column(table, role, given)))
+        together = _with_copies(together, self._compared(table), self.n_splits, rng)
+        if self.time is None:
+            folds = deal_groups(together, _classes(table, y), self.n_splits, rng)
+            splits = [Split(rows[folds != at], rows[folds == at]) for at in range(self.n_splits)]
+        else:
+            splits = [split.separated(together, rng) for split in self._forward(table)]
+        if sum(bool(split.train.size and split.test.size) for split in splits) < self.n_splits:
+            raise InputError(
+                f"These {len(table):,} rows form {np.unique(together).size:,} groups that must "
+                f"stay whole, which is too few{'' if self.time is None else ', or too few times,'} "
+                f"for {self.n_splits} splits. Pass fewer splits, or more rows."
+            )
+        yield from ((split.train, split.test) for split in splits)
+
+    def _compared(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.columns is None:
+            roles = [str(role) for role in (self.entity, self.time) if isinstance(role, str | int)]
+            return without_keys(table.drop(columns=roles, errors="ignore"))
+        names = [self.columns] if isinstance(self.columns, str) else list(map(str, self.columns))
+        require_columns(table, "columns", names, "X")
+        return table[names]
+
+    def _forward(self, table: pd.DataFrame) -> list[Split]:
+        time = _column(table, "time", self.time)
+        if not is_numeric(time):
+            time = pd.to_datetime(time, format="ISO8601", errors="coerce", utc=True)
+        times = numbers(time)
+        if unknown := int((~np.isfinite(times)).sum()):
+            raise InputError(
+                f"{unknown:,} of {len(times):,} times are not numbers or dates. Convert them "
+                "with pandas.to_datetime, and remove the rows that have none."
+            )
+        gap = gap_in_units(self.gap, time)
+        return forward_splits(times, np.arange(len(table)), self.n_splits, gap)
+
+
+def deployment_splits(
+    table: pd.DataFrame, y: Array, roles: Roles, inputs: Sequence[str], seed: int
+) -> list[tuple[Array, Array]]:
+    """The (train, test) pairs that an audit assumes once `deployment` is declared."""
+    compared = without_keys(table[[] if roles.image else list(inputs)])
+    # Where rows are equal by chance, new rows will meet their equals too.
+    is_coarse = np.mean(np.minimum(chance_of_equal(compared) * len(table), 1)) > _FEW_BY_CHANCE
+    splitter = LeakFreeSplit(
+        ASSUMED_FOLDS,
+        entity=roles.entity if "new-entities" in roles.deployment else None,
+        time=roles.time if "future" in roles.deployment else None,
+        columns=[] if is_coarse and not roles.text else list(compared.columns),
+        seed=seed,
+    )
+    return list(splitter.split(table, y, table[roles.query] if roles.query else None))
+
+
+def _as_table(X: Any) -> pd.DataFrame:
+    if issparse(X):
+        from sklearn.random_projection import GaussianRandomProjection
+
+        # A projection keeps equal rows equal, and near rows near.
+        X = GaussianRandomProjection(min(X.shape[1], 64), random_state=0).fit_transform(X)
+    elif isinstance(X, list | tuple | np.ndarray) and len(X):
+        X = np.asarray(X).reshape(len(X), -1)
+    return read_tables({"X": X.to_frame() if isinstance(X, pd.Series) else X}).frames["X"]
+
+
+def _column(table: pd.DataFrame, role: str, given: Any) -> pd.Series:
+    if isinstance(given, str | int):
+        require_columns(table, role, [str(given)], "X")
+        return table[str(given)]
+    if np.ndim(given) != 1 or len(given) != len(table):
+        raise InputError(
+            f"{role} has shape {np.shape(given)}, but X has {len(table):,} rows. Pass one value "
+            "for each row or, where X is a part of the data, the name of a column of X."
+        )
+    return pd.Series(given).reset_index(drop=True)
+
+
+def _classes(table: pd.DataFrame, y: Any) -> Array:
+    """Codes to stratify by, which are all 0 unless `y` holds classes."""
+    if y is not None and np.size(y) == len(y):
+        labels = _column(table, "y", np.ravel(y))
+        coded = codes(labels) + 1
+        if coded.max() <= _MOST_CLASSES or not is_numeric(labels):
+            return coded
+    return np.zeros(len(table), dtype=np.int64)
+
+
+def _with_copies(
+    together: Array, compared: pd.DataFrame, n_splits: int, rng: np.random.Generator
+) -> Array:
+    """The groups joined by near and exact copies, unless these chain most rows into one."""
+    if not compared.shape[1]:
+        return together
+    exact = merge_groups(together, equal_rows(compared))
+    near = with_near_copies(exact, *close_pairs(compared, rng)[:2])
+    largest_allowed = max(len(together) / 2, np.bincount(together).max())
+    for groups, dropped in ((near, ""), (exact, "near"), (together, "exact and near")):
+        sizes = np.bincount(groups)
+        if sizes.max() <= largest_allowed and len(sizes) >= min(n_splits, together.max() + 1):
+            if dropped:
+                warnings.warn(
+                    f"LeakFreeSplit lets {dropped} copies cross, as they link too many rows to "
+                    "leave a split. Pass columns= to say what makes a copy, or [] for nothing.",
+                    stacklevel=3,
+                )
+            break
+    return groups

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.analysis.copies import copy_search
+from auditkit.analysis.copies.crossing import Crossing
+from auditkit.analysis.copies.near import with_near_copies
+from auditkit.checks.check import check
+from auditkit.checks.contamination.copied_rows import copied, harmless, on_label_agreement, on_media
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.splits import crossing_rows
+
+
+@check(family="contamination", stage="rows", about="data", needs=("train", "inputs", "target"))
+def near_duplicates(
+    evaluation: Evaluation, *, least_share: float = 0.01, agreement_floor: float = 0.25
+) -> Iterator[Signal]:
+    """Are jittered, rounded, re-encoded, cropped or reworded copies of test rows in train?
+
+    Why it matters
+    --------------
+    A slightly changed copy gives the label away as an exact one does, and survives every
+    removal of duplicates.
+
+    How it decides
+    --------------
+    In a table, two rows are near copies if they are five times as close as an ordinary
+    neighbour, with numbers in standard deviations; in many dimensions, twice as close. Some
+    rows are that close by chance. So it warns only if `least_share` of the test rows have a near
+    copy in train, their labels agree beyond what a model of the inputs expects, by a
+    correlation of `agreement_floor` on up to 2,000 pairs, and the price reaches its floor.
+    It misses rows that were copied over 20 times, or changed by more than that distance.
+
+    Copied images warn from `least_share` on, whatever their price. Copied texts warn on price.
+
+    When it is acceptable
+    ---------------------
+    New rows will have such close relatives among the train rows just as often.
+
+    How to fix
+    ----------
+    Augment only after splitting, and keep near copies together with `auditkit.LeakFreeSplit`.
+    """
+    search = copy_search(evaluation)
+    exact = search.exact_groups(evaluation)
+    first, second, _ = search.near_pairs(evaluation)
+    groups = with_near_copies(exact, first, second)
+    related = Crossing.of(evaluation, groups)
+    copies = related.where(~np.isin(related.test, crossing_rows(evaluation.splits, exact)))
+    if not copies.test.size:
+        yield Signal("No test row has a near copy in train, other than an exact one.", "clear")
+        return
+    given = evaluation.original
+    total = crossing_rows(given.splits, groups).size
+    found = copied(copies, "near", exact_or_near_rows=total)
+    if evaluation.roles.modality != "table":
+        if total != copies.test.size:
+            in_all = f"In all, {share(total, given.test_rows.size)} have an exact or near copy."
+            found = replace(found, title=f"{found.title} {in_all}")
+        yield from on_media(found, related, least_share)
+    elif copies.share < least_share:
+        yield harmless(found, f"That is under the {least_share:.0%} that starts to matter.")
+    else:
+        yield on_label_agreement(found, copies, agreement_floor)

@@ -1,0 +1,120 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from auditkit.analysis.copies import chance, table
+from auditkit.analysis.copies.crossing import Crossing
+from auditkit.analysis.copies.exact import equal_rows
+from auditkit.analysis.copies.interpolation import interpolation
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share, the_split_leaves
+from auditkit.data.sample import Array
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.synthetic import ResampleAfterSplit
+from auditkit.evaluation.splits import leaders_of
+
+# An oversampled class has at least this many times the share of copies of one that was spared.
+_CONTRAST = 10
+
+
+@check(
+    family="contamination",
+    stage="rows",
+    about="data",
+    needs=("train", "inputs", "table", "classes"),
+    tests=False,
+)
+def resampled_before_split(
+    evaluation: Evaluation, *, least_share: float = 0.05
+) -> Iterator[Signal]:
+    """Were rows oversampled or synthesised before the split?
+
+    Why it matters
+    --------------
+    Rows made from one original land on both sides, so the model is tested on what it was taught,
+    and on a class balance that it will never meet.
+
+    How it decides
+    --------------
+    It fails if `least_share` of a class's test rows are copies that chance cannot explain, or
+    lie exactly between two neighbours of their class, while the class with the most real rows
+    has next to none. Rows that lie there only roughly, as after rounding, warn if they are costly.
+    Interpolation is screened on 1,500 rows a class, and shows only in two or more columns with
+    fractions. Rows from a generative model, or with noise added, are not recognised here.
+
+    When it is acceptable
+    ---------------------
+    Never. Oversampling the train side alone is not flagged.
+
+    How to fix
+    ----------
+    Split first. Put the sampler inside the pipeline, or weight the classes instead.
+    """
+    frame = table.compared(evaluation)
+    copies = Crossing.of(evaluation, equal_rows(frame))
+    in_class = np.isin(evaluation.y, _copied_classes(copies, least_share))
+    among = evaluation.test_rows[in_class[evaluation.test_rows]]
+    repeats = copies.where(in_class[copies.test])
+    if chance.are_impossible(repeats, frame, among):
+        repair = ResampleAfterSplit(_one_original_each(copies, in_class))
+        yield _found(evaluation, repeats.test, "are oversampled copies of train rows", repair)
+        return
+    leaders = leaders_of(copies.groups)
+    distinct = np.unique(leaders[evaluation.used_rows])
+    found = interpolation(frame, evaluation.y, distinct, least_share, evaluation.rng("resampling"))
+    if found is None:
+        unseen = "Interpolated rows would not show in these columns."
+        yield Signal(f"No class is oversampled with copies of train rows. {unseen}", "clear")
+        return
+    is_made = found.parents[leaders, 0] != leaders
+    made = evaluation.test_rows[is_made[evaluation.test_rows]]
+    if not made.size or made.size < least_share * _n_of_their_classes(evaluation, made):
+        yield Signal("No class has test rows that are oversampled or interpolated.", "clear")
+        return
+    parents = np.where(is_made[:, None], found.parents[leaders], found.parents)
+    what = "were interpolated between other rows, as by SMOTE"
+    yield _found(evaluation, made, what, ResampleAfterSplit(parents), is_proof=found.is_exact)
+
+
+def _copied_classes(copies: Crossing, least_share: float) -> Array:
+    """The classes with many copies, provided that the one with most distinct rows is spared."""
+    evaluation, shares = copies.evaluation, copies.share_by_class
+    distinct = np.unique(leaders_of(copies.groups)[evaluation.used_rows])
+    control = shares[np.bincount(evaluation.y[distinct]).argmax()]
+    return np.flatnonzero(shares >= max(least_share, _CONTRAST * control))
+
+
+def _one_original_each(copies: Crossing, in_class: Array) -> Array:
+    """Parents, taking any one row of each set of copies as the original."""
+    evaluation = copies.evaluation
+    rows = evaluation.used_rows[in_class[evaluation.used_rows]]
+    shuffled = evaluation.rng("originals").permutation(rows)
+    parents = np.arange(len(in_class))
+    parents[shuffled] = shuffled[leaders_of(copies.groups[shuffled])]
+    return np.column_stack([parents, parents])
+
+
+def _n_of_their_classes(evaluation: Evaluation, rows: Array) -> int:
+    return int(np.isin(evaluation.y[evaluation.test_rows], evaluation.y[rows]).sum())
+
+
+def _found(
+    evaluation: Evaluation,
+    rows: Array,
+    what: str,
+    repair: ResampleAfterSplit,
+    *,
+    is_proof: bool = True,
+) -> Signal:
+    classes = [evaluation.labels.classes[at] for at in np.unique(evaluation.y[rows])]
+    n_tested = _n_of_their_classes(evaluation, rows)
+    return Signal(
+        f"{the_split_leaves(evaluation)} {share(rows.size, n_tested)} test rows of class "
+        f"{listing(classes)} that {what}.",
+        "proof" if is_proof else "rule",
+        repair=repair,
+        needs_price=not is_proof,
+        evidence={"classes": classes, "share": rows.size / n_tested, "test_rows": rows},
+    )

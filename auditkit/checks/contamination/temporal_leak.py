@@ -1,0 +1,101 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.wording import share, the_split_leaves
+from auditkit.data.columns import numbers
+from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.evaluation.forward import Gap, gap_in_units
+from auditkit.evaluation.repairs.forward import SplitForward
+from auditkit.evaluation.splits import Split, whole_folds
+
+
+@check(family="contamination", stage="rows", about="data", needs=("train", "time", "target"))
+def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal]:
+    """Did the model train on the test rows' future, and does it matter?
+
+    Why it matters
+    --------------
+    Rows that are close in time resemble each other. A model that has seen the days on both sides
+    of a test row fills in a hole, which is far easier than forecasting.
+
+    How it decides
+    --------------
+    If a train row is later than a test row, it splits forward. A hold-out keeps its size;
+    cross-validation tests the later half of the rows in up to five periods, each after training
+    on its past. The `gap` before each period is in days for dates, else in the time's units, and
+    by default 1% of the rows.
+
+    It warns if the rows that both splits test score significantly worse going forward, by at
+    least the price floor, so a period that is merely harder raises no alarm. The price is from
+    the reported score to the forward one, which leaves out the early rows. Any train row later
+    than a test row fails once `deployment` is declared to be the future. A split that already
+    runs forward passes, even if labels take longer to be known than the gap that it leaves.
+
+    When it is acceptable
+    ---------------------
+    The model will fill in rows of a period that it has already seen.
+
+    How to fix
+    ----------
+    Split forward in time, as `auditkit.LeakFreeSplit(time=...)` does.
+    """
+    column = evaluation.roles.time
+    assert column is not None
+    times = numbers(evaluation.table[column])
+    repair = SplitForward(times, gap_in_units(gap, evaluation.table[column]))
+    overtaken = [s.test[times[s.test] < times[s.train].max()] for s in evaluation.splits]
+    early = np.unique(np.concatenate(overtaken))
+    if not np.ptp(times[evaluation.used_rows]):
+        yield Signal(f"Every row has the same {column!r}.", "undecided", (column,))
+        return
+    if not early.size:
+        yield Signal(f"No train row has a later {column!r} than a test row.", "clear", (column,))
+        return
+    found = Signal(
+        f"{the_split_leaves(evaluation)} {share(early.size, evaluation.test_rows.size)} "
+        f"test rows with an earlier {column!r} than a train row.",
+        "proof",
+        (column,),
+        repair=repair,
+        evidence={"test_rows": early},
+    )
+    if "future" in evaluation.roles.deployment:
+        yield found
+        return
+    mixed, forward = _on_the_same_rows(evaluation, repair)
+    gain = mixed.loss_from(forward)
+    scores = {"same_rows_as_split": mixed.score(), "same_rows_forward": forward.score()}
+    yield replace(
+        found,
+        basis="test",
+        effect=gain,
+        quantity="the gain from seeing the future",
+        floor=evaluation.floor,
+        p_value=one_sided(gain),
+        needs_price=True,
+        question="Will the model predict rows later than those that it was trained on?",
+        answer='deployment = ["future"]',
+        evidence={**scores, **found.evidence},
+    )
+
+
+def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Evaluation]:
+    """The split as it is and the forward one, both scoring the rows they share, by period."""
+    mixed = evaluation if evaluation.can_refit else evaluation.on_reference_model()
+    forward = mixed.apply(repair)
+    as_split = [
+        Split(split.train, np.intersect1d(split.test, period.test), period.fold)
+        for split in mixed.splits
+        for period in whole_folds(forward.splits)
+    ]
+    going_forward = [
+        replace(split, test=np.intersect1d(split.test, mixed.test_rows)) for split in forward.splits
+    ]
+    sides = [tuple(s for s in splits if s.test.size) for splits in (as_split, going_forward)]
+    if not all(sides):
+        raise CannotScore("no test row is among the latest rows, so nothing shows the gain")
+    return [replace(forward, splits=splits) for splits in sides]

@@ -1,0 +1,35 @@
+"""A series, split at random, whose slow readings date each row.
+
+In the flawed case the risk drifts too, so a model can look it up from the neighbouring days.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+
+from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
+
+_SPELL = 15
+_DRIFT = {"weak": 1.5, "medium": 2.5, "strong": 4.0}
+_READINGS = [f"reading{at}" for at in range(6)]
+
+
+def generate(
+    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "forest"
+) -> Case:
+    rng = np.random.default_rng(seed)
+
+    def series(size: int) -> pd.DataFrame:
+        spell = np.arange(size) // _SPELL
+        readings = rng.normal(size=(size, len(_READINGS)))[spell]
+        readings = gaussian_filter1d(readings, 1.0, axis=0)
+        risk = gaussian_filter1d(rng.normal(size=size)[spell], 1.0) * _DRIFT[strength]
+        table = population(rng, size, shift=risk if flawed else 0.0)
+        return table.assign(day=np.arange(size), **dict(zip(_READINGS, readings.T, strict=True)))
+
+    arguments = {**hold_out(rng, series(rows), model), "time": "day"}
+    return Case(
+        arguments,
+        ("day",),
+        lambda: fresh_auc(model, arguments["train"], series(FRESH_ROWS), FEATURES + _READINGS),
+    )
