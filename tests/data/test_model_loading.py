@@ -14,6 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 
 from auditkit.data.labels import Labels
 from auditkit.data.models import adapt, load_model
@@ -153,6 +154,12 @@ def test_onnx_classifier_of_one_tensor(zipmap):
     assert output.are_probabilities
     with pytest.raises(InputError, match="2 unnamed columns"):
         model.predict(X.assign(id=1), FRAUD)
+
+
+def test_onnx_margin_points_to_the_positive_class():
+    svm = LinearSVC().fit(X.to_numpy(), Y)
+    export(svm, X.to_numpy(np.float32))
+    assert_allclose(scores("m.onnx"), -svm.decision_function(X.to_numpy()), atol=1e-4)
 
 
 def test_onnx_pipeline_of_named_columns():

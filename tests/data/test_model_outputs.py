@@ -1,5 +1,7 @@
 """Whatever a model returns is read in the terms of the labels, or refused."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,6 +150,15 @@ def test_a_function_is_read_by_shape_and_values(
     assert (None if output.scores is None else output.scores.tolist()) == scores
     assert (None if output.predictions is None else output.predictions.tolist()) == predictions
     assert output.are_probabilities == probabilities
+
+
+def test_margins_that_contradict_the_labels_are_refused():
+    def model(sign):
+        return adapt(SimpleNamespace(predict=lambda X: TWO, decision_function=lambda X: sign * X.a))
+
+    assert_array_equal(model(-1).predict(X, FRAUD).scores, X.a)
+    with pytest.raises(InputError, match="contradict"):
+        model(1).predict(X, FRAUD)
 
 
 def test_a_series_that_comes_back_reordered_is_refused():

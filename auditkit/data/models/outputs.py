@@ -106,7 +106,7 @@ def class_scores(
     """
     scores = finite(values).reshape(len(values), -1)
     if classes is None:
-        classes = labels.classes if scores.shape[1] == 1 else _sorted(labels.classes)
+        classes = labels.classes if scores.shape[1] == 1 else in_sorted_order(labels.classes)
     if scores.shape[1] == 1 and len(classes) == 2:
         scores = np.column_stack([1 - scores if probabilities else -scores, scores])
     if scores.shape[1] != len(classes):
@@ -159,7 +159,7 @@ def _in_unit_range(numbers: Array) -> bool:
     return bool(numbers.min() >= 0 and numbers.max() <= 1)
 
 
-def _sorted(classes: Sequence[Any]) -> list[object]:
+def in_sorted_order(classes: Sequence[Any]) -> list[object]:
     return sorted(classes, key=lambda label: (isinstance(label, str), label))
 
 

@@ -76,7 +76,8 @@ class Question:
             # Fitted to numbers, a model scores the greater one, whichever class is positive.
             order = outputs.numeric_order(labels) if hasattr(self._predictor, "predict") else None
             return outputs.interpret(self._call("predict"), self._rows, labels, order)
-        scored = outputs.interpret(self._call(method), self._rows, labels, None)
+        order = outputs.in_sorted_order(labels.classes)
+        scored = outputs.interpret(self._call(method), self._rows, labels, order)
         if not hasattr(self._predictor, "predict"):
             return scored
         predictions = outputs.predicted_labels(self._values("predict"), labels)
