@@ -56,6 +56,17 @@ def regressor(rng, n, *, errors, size=1):
     return [Sample("regression", signal + errors(rng, n), predictions=signal, entities=entities)]
 
 
+def unequal_entities(rng, n):
+    """Entities of lognormal sizes, so that a few hold most of the rows."""
+    entities = np.repeat(
+        np.arange(n // 15), np.ceil(5 * rng.lognormal(0, 1.5, n // 15)).astype(int)
+    )
+    errors = rng.normal(size=n // 15)[entities] + rng.normal(size=len(entities))
+    y = rng.integers(0, 2, len(entities))
+    p = expit((2 * y - 1) * (1 + errors))
+    return [Sample("binary", y, p, (p >= 0.5).astype(int), (0, 1), entities=entities)]
+
+
 def ranker(rng, n):
     queries = np.arange(n) // 20
     relevance = rng.choice(4, n, p=[0.7, 0.15, 0.1, 0.05]).astype(float)
@@ -78,6 +89,7 @@ grouped = partial(regressor, errors=partial(noise, size=10), size=10)
 SETTINGS = [
     ("40 positives in 400 rows", rare, 400, CLASSIFIER, False),
     ("50 entities of 10 rows", clustered, 500, CLASSIFIER, False),
+    ("50 entities of very unequal sizes", unequal_entities, 750, PAIRED, False),
     ("40 positives, mean of 5 folds", in_folds, 400, PAIRED[:4], False),
     ("3 classes, 400 rows", three_classes, 400, ("f1", "roc_auc", "log_loss"), False),
     ("Laplace errors, 200 rows", laplace, 200, REGRESSOR, False),

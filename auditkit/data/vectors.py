@@ -64,7 +64,10 @@ def column(values: Any, what: str) -> pd.Series:
 
 def finite_numbers(values: Any, what: str) -> Array:
     """A copy as finite floats."""
-    return np.array(Labels("regression").encode(column(values, what), what))
+    series = column(values, what)
+    if series.dtype.kind in "cmM":
+        raise InputError(f"The {what} have type {series.dtype}. Convert them to plain numbers.")
+    return np.array(Labels("regression").encode(series, what))
 
 
 def amounts(values: Any, what: str, *, whole: bool) -> Array | None:

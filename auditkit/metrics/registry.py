@@ -111,9 +111,15 @@ def _configured(base: str, options: dict[str, Any]) -> Metric:
     name = f"{base.removesuffix('_at_k')}@{options['k']}" if "k" in options else base
     if written := ", ".join(f"{key}={value!r}" for key, value in options.items() if key != "k"):
         name = f"{name}({written})"
-    tasks = CLASSIFICATION if "label" in options else metric.tasks
-    build, threshold = partial(build_named, base, **options), options.get("risk", 0.5)
-    return replace(metric, name=name, tasks=tasks, usual_threshold=threshold, build=build)
+    averages_labels = "average" in options and metric.uses == "predictions"
+    return replace(
+        metric,
+        name=name,
+        tasks=CLASSIFICATION if "label" in options else metric.tasks,
+        symmetric=metric.symmetric or averages_labels or "label" in options,
+        usual_threshold=options.get("risk", metric.usual_threshold),
+        build=partial(build_named, base, **options),
+    )
 
 
 def build_named(base: str, sample: Sample, *, label: object = None, **options: Any) -> Statistic:

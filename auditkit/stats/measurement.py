@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from auditkit.data.sample import Array, Sample
 from auditkit.metrics.regression import Quantile
@@ -76,8 +77,10 @@ class Measurement:
                 low, high = self._score_limits(critical)
             case shape if shape in SKEWED:
                 low, high = self._skewed_limits(critical)
-            case "rough" if self.replicates is not None:
-                low, high = np.nanquantile(self.replicates, [alpha / 2, 1 - alpha / 2])
+            case "rough" if self.replicates is not None and self.error:
+                # Go further into the tails by as much as few entities have widened the error.
+                tail = ndtr(-critical * self.error / np.nanstd(self.replicates, ddof=1))
+                low, high = np.nanquantile(self.replicates, [tail, 1 - tail], method="weibull")
             case "maximum":
                 low, high = self.value, self.value + (1 / alpha - 1) * _top_gap(self.statistic)
             case _:

@@ -147,8 +147,11 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
     elif measurement.statistic.shape == "auc" and _smaller_class(measurement) < 2:
         scale, note = np.nan, "A class has only one row, or one entity, so there is no interval."
     elif clustered:
-        scale, degrees = np.sqrt(count / (count - 2)), count - 2
-        note = f"The interval rests on only {count} entities." if count < _FEW_UNITS else None
+        # Counting unequal entities as equal drops coverage to 88% when a few hold most rows.
+        effective = max(round(units.effective_count(mass), 6), 3)
+        scale, degrees = np.sqrt(effective / (effective - 2)), effective - 2
+        if effective < _FEW_UNITS:
+            note = f"The interval rests on only {effective:.0f} entities, allowing for their sizes."
     return replace(
         measurement,
         deviations=measurement.deviations * scale,

@@ -26,6 +26,7 @@ def test_one_stated_class_is_positive_for_every_metric(yes, no, pos_label):
 def test_only_a_metric_that_needs_the_positive_class_asks_for_it():
     y = ["fraud", "ok", "fraud", "ok"]
     assert metrics.accuracy(y, ["ok"] * 4) == 0.5
+    assert metrics.recall(y, ["ok"] * 4, average="macro") == 0.5
     for call in (metrics.roc_auc, metrics.accuracy, metrics.log_loss):
         with pytest.raises(InputError, match="pos_label"):
             call(y, SCORES)
@@ -144,6 +145,7 @@ def test_a_relevant_item_that_was_not_retrieved_counts():
         (lambda: metrics.accuracy(Y, ["yes", "no"] * 2), "same labels"),
         (lambda: metrics.f1(Y, SCORES, threshold="high"), "threshold"),
         (lambda: metrics.f1(Y, Y, average="mean"), "'macro'"),
+        (lambda: metrics.mae(pd.to_datetime(["2020-01-01"]), [1]), "plain numbers"),
         (lambda: metrics.mae(Y, np.ones((4, 2))), "shape"),
         (lambda: metrics.ndcg([1, -1], [1, 2]), "relevance"),
         (lambda: metrics.ndcg(Y, SCORES, query=[1, None, 2, 2]), "queries are missing"),

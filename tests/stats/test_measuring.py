@@ -122,6 +122,11 @@ def test_a_constant_baseline_adds_no_error():
     assert gain.high - gain.value == approx(1.96 * measure(sample, AUC).standard_error, rel=1e-3)
 
 
+def test_a_few_large_entities_count_as_few():
+    found = measure(replace(classifier(), entities=np.where(ROWS < 550, ROWS % 5, ROWS)), ACCURACY)
+    assert "only 6 entities" in found.note
+
+
 def test_the_coarser_clustering_governs():
     first, second = classifier(), replace(classifier(), scores=classifier(1).scores)
     expected = difference(*(replace(s, entities=ROWS // 20) for s in (first, second)), AUC)
