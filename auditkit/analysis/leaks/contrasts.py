@@ -25,6 +25,10 @@ class Reading:
     strength: float
     partner: str | None = None
 
+    @property
+    def manner(self) -> str:
+        return "by itself" if self.partner is None else f"when set against {self.partner!r}"
+
 
 def contrasts(screen: Screen) -> list[Reading]:
     """The telling contrasts, each put down to whichever of its columns is stronger alone."""

@@ -1,89 +1,115 @@
-"""Whether a few columns outdo all the others, and whether they look like effects of the target.
-
-A column that merely echoes the target is related to the other columns only through it: the two
-are correlated, but not once the target is known. An independent cause shows the reverse, since
-among rows with one outcome a high value of one cause makes up for a low value of the others.
-A second measurement of the same thing stays correlated either way.
-"""
+"""Columns that outdo all the others together."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
-from scipy.stats import norm, rankdata
 
 from auditkit.analysis.leaks.contrasts import Reading
+from auditkit.analysis.leaks.kinship import has_witnesses, is_cause, is_effect
+from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 
 STRONG = 0.75
-_STRONG_IN_REGRESSION = 0.9
+MATTERS = 0.02
+_LARGE = 0.05
+_VERY_STRONG = 0.9
 _LARGEST_GROUP = 8
-_STEP = 0.02
-_MARGIN = 0.05
+_MOST_ASKED = 3
+_WIDE = 8
+_ERRORS = 3
+_NEARLY_SURE = 0.97
 _Z = 2.6
-_UNRELATED = 0.15
-
-Kinship = Literal["effect", "cause", "unclear"]
 
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """The strength of a model with some columns and without them."""
+    """The strength of a model with some columns and without them, and its prediction without."""
 
     full: float
     without: float
     standard_error: float
-    remaining: Array
+    rest: Array
 
     def is_at_least(self, size: float) -> bool:
         return self.full - self.without >= max(size, _Z * self.standard_error)
 
-    @property
-    def doubles_errors(self) -> bool:
-        return 1 - self.without >= 2 * (1 - self.full)
+    def multiplies_errors(self, factor: float) -> bool:
+        return 1 - self.without >= factor * (1 - self.full)
 
 
 def loss_without(screen: Screen, names: Sequence[str], group: Sequence[Reading]) -> Loss:
     """What a model of the named columns loses with the group."""
-    gone = {reading.column for reading in group}
-    remaining = screen.predict(name for name in names if name not in gone)
+    rest = screen.predict(_others(names, group))
     # A small model can miss a contrast, or blur a lone column with noise from the others.
-    full = max(screen.predict(names), *(r.predicted for r in group), key=screen.strength)
-    error = screen.standard_error(full, remaining)
-    return Loss(screen.strength(full), screen.strength(remaining), error, remaining)
+    full = max(screen.predict(names), *(member.predicted for member in group), key=screen.strength)
+    error = screen.standard_error(full, rest)
+    return Loss(screen.strength(full), screen.strength(rest), error, rest)
 
 
-def dominant_groups(
-    screen: Screen, names: Sequence[str], ranked: Sequence[Reading]
-) -> Iterator[tuple[Sequence[Reading], Loss]]:
-    """The strongest columns, wherever each of them about matches all the rest together."""
-    least = max(_STRONG_IN_REGRESSION if screen.is_regression else STRONG, screen.beyond_chance)
+def dominant(
+    screen: Screen, names: Sequence[str], ranked: Sequence[Reading], *, is_tainted: bool
+) -> list[Leak]:
+    """The smallest group of the strongest columns that carries the model as a leak would.
+
+    `is_tainted` says that other columns of the table are suspects already.
+    """
+    for group in _leading_groups(screen, ranked):
+        loss, others = loss_without(screen, names, group), _others(names, group)
+        if _echoes(screen, group, loss, others):
+            reason = "behaves like an effect of the target, and rivals all other inputs together"
+            return [Leak(member.column, "echo", reason) for member in group]
+        if _is_remarkable(screen, group, others, is_tainted) and _towers(screen, group, loss):
+            reason = "predicts the target {} about as well as the unsuspected inputs together"
+            return [Leak(m.column, "dominance", reason.format(m.manner)) for m in group]
+    return []
+
+
+def load_bearing(screen: Screen, names: Sequence[str], ranked: Sequence[Reading]) -> list[str]:
+    """The smallest group of the strongest columns on which much of the score rests."""
+    for group in _leading_groups(screen, ranked):
+        if len(group) <= _MOST_ASKED and _rivals(group, loss_without(screen, names, group)):
+            return [member.column for member in group]
+    return []
+
+
+def _rivals(group: Sequence[Reading], loss: Loss) -> bool:
+    return group[-1].strength >= loss.without - _LARGE and loss.is_at_least(_LARGE)
+
+
+def _leading_groups(screen: Screen, ranked: Sequence[Reading]) -> Iterator[Sequence[Reading]]:
+    """The strongest few columns, cut wherever the next is clearly weaker."""
+    least = max(_VERY_STRONG if screen.is_regression else STRONG, screen.beyond_chance)
     strengths = [*(reading.strength for reading in ranked), 0.5]
     for size in range(1, min(len(ranked), _LARGEST_GROUP) + 1):
-        weakest = strengths[size - 1]
-        if weakest >= max(least, strengths[size] + _STEP):
-            loss = loss_without(screen, names, ranked[:size])
-            if weakest >= loss.without - _MARGIN and loss.is_at_least(_MARGIN):
-                yield ranked[:size], loss
+        if strengths[size - 1] >= max(least, strengths[size] + MATTERS):
+            yield ranked[:size]
 
 
-def kinship(screen: Screen, own: Array, others: Array) -> Kinship:
-    """How a column's prediction of the target is related to the other columns' prediction."""
-    pairs = [(_normal(a), _normal(b)) for a, b in zip(own.T, others.T, strict=True)]
-    overall = np.mean([_correlation(a, b) for a, b in pairs])
-    within = np.mean([_correlation(*map(screen.given_target, pair)) for pair in pairs])
-    error = 1 / np.sqrt(screen.clusters.max() + 1)
-    if abs(within) + error <= _UNRELATED and overall >= max(2 * error, 2 * abs(within)):
-        return "effect"
-    return "cause" if within <= -max(2 * error, 2 * abs(overall)) else "unclear"
+def _echoes(screen: Screen, group: Sequence[Reading], loss: Loss, others: Sequence[str]) -> bool:
+    return _rivals(group, loss) and all(is_effect(screen, m, loss.rest, others) for m in group)
 
 
-def _normal(values: Array) -> Array:
-    scores: Array = norm.ppf(rankdata(values) / (len(values) + 1))
-    return scores - scores.mean() if np.ptp(values) else np.zeros(len(values))
+def _towers(screen: Screen, group: Sequence[Reading], loss: Loss) -> bool:
+    return (
+        not screen.is_regression
+        and group[0].strength >= loss.without
+        and loss.is_at_least(MATTERS)
+        and loss.multiplies_errors(_ERRORS)
+        and not is_cause(screen, group[0].predicted, loss.rest)
+    )
 
 
-def _correlation(first: Array, second: Array) -> float:
-    return float(first @ second / max(np.sqrt((first @ first) * (second @ second)), 1e-9))
+def _is_remarkable(
+    screen: Screen, group: Sequence[Reading], others: Sequence[str], is_tainted: bool
+) -> bool:
+    """Honest columns often beat a few others, or noise, so the feat needs real competition."""
+    strongest = group[0].strength
+    is_contested = len(others) >= _WIDE and has_witnesses(screen, others)
+    if len(group) == 1:
+        return is_contested or strongest >= _NEARLY_SURE
+    return is_contested and strongest >= (_VERY_STRONG if is_tainted else _NEARLY_SURE)
+
+
+def _others(names: Sequence[str], group: Sequence[Reading]) -> list[str]:
+    gone = {member.column for member in group}
+    return [name for name in names if name not in gone]

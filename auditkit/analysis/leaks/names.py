@@ -5,17 +5,20 @@ import re
 _ELAPSED = "time duration elapsed days weeks months hours minutes seconds futime"
 _AFTERMATH = (
     "outcome result status final eventual actual realised realized after post followup follow "
-    "survival survived death died dead deceased mortality autopsy discharge discharged los stay "
+    "survival survived death died dead deceased mortality autopsy discharge discharged los "
     "readmission readmitted relapse complication cancelled canceled cancellation churned refund "
     "refunded chargeback recovered recovery settlement settled collection writeoff payout billed "
-    "charge closed resolved resolution termination terminated exit end ended reason verdict"
+    "charges closed resolved resolution termination terminated exit end ended reason verdict"
 )
 _BEFOREHAND = (
     "previous prev prior past before pre baseline initial history historical lag lagged planned "
     "scheduled expected estimated predicted forecast requested since age birth marital"
 )
+_CLOCK = "t time"
+_CALENDAR = "timestamp ts unixtime datetime date day week month year period"
+_OTHER_DATES = "dob born birthday birthdate first earliest last latest next due expiry expiration"
 _IDENTIFIER = "id uid uuid guid key index idx row unnamed serial mrn file filename path accession"
-_NUMBER = "no nr nbr num number code"
+_NUMBER = "no nr nbr num number"
 _ENTITY = (
     "patient subject participant person individual user customer client member account household "
     "student employee speaker author donor animal device machine"
@@ -39,6 +42,19 @@ def suggests_beforehand(name: str) -> bool:
     return _mentions(name, _BEFOREHAND)
 
 
+def suggests_clock(name: str) -> bool:
+    return "".join(words(name)) in _CLOCK.split()
+
+
+def suggests_calendar(name: str) -> bool:
+    return "".join(words(name)) in _CALENDAR.split()
+
+
+def suggests_another_date(name: str) -> bool:
+    """Whether a date is of something other than the row: a birth, an expiry, a last visit."""
+    return _mentions(name, _OTHER_DATES) or suggests_beforehand(name)
+
+
 def suggests_identifier(name: str) -> bool:
     """As `id`, `order_id` and `Unnamed: 0` do, and `body_mass_index` and `file_size` do not."""
     parts = [word for word in words(name) if not word.isdigit()]
@@ -51,7 +67,7 @@ def suggests_identifier(name: str) -> bool:
 
 def suggests_entity(name: str) -> bool:
     """As `patient`, `userId` and `customer_no` do, and `patient_age` does not."""
-    pattern = f"({'|'.join(_ENTITY.split())})({'|'.join(f'{_IDENTIFIER} {_NUMBER}'.split())})?"
+    pattern = f"({'|'.join(_ENTITY.split())})({'|'.join(f'{_IDENTIFIER} {_NUMBER} code'.split())})?"
     return re.fullmatch(pattern, "".join(words(name))) is not None
 
 

@@ -1,22 +1,22 @@
 """Peel suspect columns off a table until the rest is quiet."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+import numpy as np
 
 from auditkit.analysis.leaks import names
 from auditkit.analysis.leaks.contrasts import Reading, contrasts, readings
 from auditkit.analysis.leaks.copies import copies, formula
-from auditkit.analysis.leaks.dominance import STRONG, dominant_groups, kinship, loss_without
+from auditkit.analysis.leaks.dominance import MATTERS, STRONG, dominant, load_bearing, loss_without
 from auditkit.analysis.leaks.leak import Leak
-from auditkit.analysis.leaks.screen import Screen
-from auditkit.analysis.leaks.traces import telling_blanks, trace_in
+from auditkit.analysis.leaks.screen import INFORMATIVE, Screen
+from auditkit.analysis.leaks.traces import Trace, telling_blanks, traces_in
 
 _NEAR_COPY = 0.998
 _NEAR_COPY_IN_REGRESSION = 0.9995
-_MATTERS = 0.02
-_WIDE = 8
-_WORTH_ASKING = 0.05
+_MOST_FOLLOWED = 3
 
 
 @dataclass(eq=False)
@@ -29,8 +29,8 @@ class Peeling:
 
     screen: Screen
     target: str
-    trusted: Collection[str]
-    use_names: bool
+    trusted: Collection[str] = ()
+    use_names: bool = True
     leaks: list[Leak] = field(default_factory=list)
 
     def run(self) -> list[Leak]:
@@ -38,75 +38,50 @@ class Peeling:
         screen = self.screen
         self.leaks += copies(screen, self._open)
         self.leaks += [leak for leak in formula(screen, self._left) if leak.column in self._open]
-        proven, before = list(self.leaks), self._left
-        marked = [leak for reading in self._ranked if (leak := self._mark(reading))]
-        self.leaks += marked
-        traces = [trace for name in self._open if (trace := trace_in(screen, screen.columns[name]))]
+        is_proven, before = bool(self.leaks), self._left
+        self.leaks += [leak for reading in self._ranked if (leak := self._mark(reading))]
+        traces = traces_in(screen, self._open)
         self.leaks += [trace.leak for trace in traces]
         is_dominated = self._peel_dominant()
-        for trace in traces:
-            if not trace.is_surprising(screen, screen.predict(self._left_without(traces))):
-                self.leaks.remove(trace.leak)
-        if not (proven or is_dominated or self._matter(before)):
-            self.leaks = []
-        if self.leaks and self.use_names:
-            self.leaks += self._namesakes()
+        self._put_back_the_expected(traces, screen)
+        if is_proven or is_dominated or self._matter(before):
+            self._peel_offshoots()
+            self.leaks += self._namesakes() if self.use_names else []
             self._peel_dominant()
+        else:
+            self.leaks = []
         return self.leaks
 
-    def doubtful(self) -> Reading | None:
-        """The strongest column left, if the score rests on it."""
-        for reading in self._ranked[:1]:
-            is_strong = reading.strength >= max(STRONG, self.screen.beyond_chance)
-            if is_strong and loss_without(self.screen, self._left, [reading]).is_at_least(
-                _WORTH_ASKING
-            ):
-                return reading
-        return None
-
-    def _left_without(self, traces):
-        return [n for n in self._left if n not in {t.leak.column for t in traces}]
+    def doubtful(self) -> list[str]:
+        """The strongest columns left, if much of the score rests on them."""
+        return load_bearing(self.screen, self._left, self._ranked)
 
     def _mark(self, reading: Reading) -> Leak | None:
         screen, name = self.screen, reading.column
-        near_copy = _NEAR_COPY_IN_REGRESSION if screen.is_regression else _NEAR_COPY
-        if reading.strength >= max(near_copy, screen.beyond_chance):
-            return Leak(name, "near-copy", f"predicts the target almost perfectly {_how(reading)}")
+        if reading.strength >= max(self._near_copy, screen.beyond_chance):
+            return Leak(name, "near-copy", f"predicts the target almost perfectly {reading.manner}")
         if blanks := telling_blanks(screen, screen.columns[name]):
             return blanks
-        is_strong = screen.alone[name] >= max(STRONG, screen.beyond_chance)
-        if is_strong and not screen.is_regression and self._is_named_late(name):
-            return Leak(name, "name", "predicts the target well, and is named like a later record")
-        return None
-
-    def _is_named_late(self, name: str) -> bool:
-        is_elapsed = self.screen.columns[name].is_ordered and names.suggests_elapsed_time(name)
+        is_elapsed = screen.columns[name].is_ordered and names.suggests_elapsed_time(name)
         is_late = is_elapsed or names.suggests_aftermath(name) or names.extends(name, self.target)
-        return self.use_names and is_late
+        is_strong = screen.alone[name] >= max(STRONG, screen.beyond_chance)
+        if self.use_names and is_late and is_strong and not screen.is_regression:
+            return _named(name)
+        return None
 
     def _peel_dominant(self) -> bool:
         """Set aside dominant groups, one after another, and say whether there were any."""
         before = len(self.leaks)
-        while group := self._dominant():
+        while group := dominant(self.screen, self._left, self._ranked, is_tainted=bool(self.leaks)):
             self.leaks += group
         return len(self.leaks) > before
 
-    def _dominant(self) -> list[Leak]:
-        for group, loss in dominant_groups(self.screen, self._left, self._ranked):
-            kinds = {kinship(self.screen, reading.predicted, loss.remaining) for reading in group}
-            is_wide = len(self._left) - len(group) >= _WIDE and not self.screen.is_regression
-            if kinds == {"effect"}:
-                pattern, reason = "echo", "behaves like an effect of the target, and"
-            elif is_wide and loss.doubles_errors and "cause" not in kinds:
-                pattern, reason = "dominance", ""
-            else:
-                continue
-            reason = f"{reason} predicts it".lstrip() if reason else "predicts the target"
-            return [
-                Leak(r.column, pattern, f"{reason} {_how(r)} about as well as all the rest do")
-                for r in group
-            ]
-        return []
+    def _put_back_the_expected(self, traces: Sequence[Trace], screen: Screen) -> None:
+        """Rows of one class are no sign of a leak if the other columns foresee as much."""
+        left = self._left
+        for trace in traces:
+            if not trace.is_surprising(screen, screen.predict(left)):
+                self.leaks.remove(trace.leak)
 
     def _matter(self, before: Sequence[str]) -> bool:
         """Whether the columns set aside tell a model anything that the rest do not."""
@@ -115,18 +90,35 @@ class Peeling:
             return False
         loss = loss_without(self.screen, before, group)
         if any(leak.pattern == "near-copy" for leak in self.leaks):
-            return loss.without < _NEAR_COPY
-        return loss.is_at_least(0 if loss.doubles_errors else _MATTERS)
+            return loss.without < self._near_copy
+        return loss.is_at_least(0 if loss.multiplies_errors(2) else MATTERS)
+
+    def _peel_offshoots(self) -> None:
+        """Set aside what is only ever recorded along with a leak: the details of an event."""
+        events = [self.screen.columns[leak.column] for leak in self.leaks]
+        for event in [event for event in events if event.switch is not None][:_MOST_FOLLOWED]:
+            assert event.switch is not None
+            screen = replace(self.screen, y=event.switch.astype(np.int64), is_regression=False)
+            reason = f"is recorded only along with {event.name!r}"
+            traces = [
+                replace(trace, leak=Leak(trace.leak.column, "offshoot", reason))
+                for trace in traces_in(screen, self._informative)
+            ]
+            self.leaks += [trace.leak for trace in traces]
+            self._put_back_the_expected(traces, screen)
 
     def _namesakes(self) -> list[Leak]:
-        """Once a table is known to hold later records, a name and any real signal are enough."""
-        stems = [self.target, *(leak.column for leak in self.leaks)]
+        """Once a table is known to hold later records, a name needs less support."""
+        stems = [leak.column for leak in self.leaks]
         return [
-            Leak(name, "name", "predicts the target, and is named like a later record")
-            for name in self._open
-            if self.screen.alone[name] >= self.screen.beyond_chance
-            and (names.suggests_aftermath(name) or any(names.extends(name, s) for s in stems))
+            _named(name)
+            for name in self._informative
+            if names.suggests_aftermath(name) or any(names.extends(name, stem) for stem in stems)
         ]
+
+    @property
+    def _near_copy(self) -> float:
+        return _NEAR_COPY_IN_REGRESSION if self.screen.is_regression else _NEAR_COPY
 
     @property
     def _left(self) -> list[str]:
@@ -136,6 +128,11 @@ class Peeling:
     @property
     def _open(self) -> list[str]:
         return [name for name in self._left if name not in self.trusted]
+
+    @property
+    def _informative(self) -> list[str]:
+        least = max(INFORMATIVE, self.screen.beyond_chance)
+        return [name for name in self._open if self.screen.alone[name] >= least]
 
     @property
     def _ranked(self) -> list[Reading]:
@@ -148,5 +145,5 @@ class Peeling:
         return contrasts(self.screen)
 
 
-def _how(reading: Reading) -> str:
-    return f"when set against {reading.partner!r}" if reading.partner else "by itself"
+def _named(name: str) -> Leak:
+    return Leak(name, "name", "predicts the target, and its name suggests that it is known late")

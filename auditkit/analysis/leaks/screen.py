@@ -15,6 +15,7 @@ from auditkit.evaluation.evaluation import Evaluation
 
 MOST_ROWS = 5000
 FEWEST_ROWS = 10
+INFORMATIVE = 0.6
 _CHANCE = 0.001
 _FOLDS = 3
 _MOST_BINS = 64
@@ -47,6 +48,14 @@ class Column:
         bins[known] = 1 + np.unique(bin_of, return_inverse=True)[1][level]
         return bins
 
+    @cached_property
+    def switch(self) -> Array | None:
+        """The column as on or off, if it is often blank or has two values."""
+        is_blank = np.isnan(self.values)
+        if FEWEST_ROWS <= is_blank.sum() <= len(is_blank) - FEWEST_ROWS:
+            return np.asarray(~is_blank)
+        return self.bins == 2 if self.bins.max() == 2 else None
+
 
 @dataclass(frozen=True, eq=False)
 class Screen:
@@ -54,18 +63,21 @@ class Screen:
 
     Attributes
     ----------
+    rows
+        Positions in the table.
     y
         Classes counted from 0, or the values of a regression target.
     clusters
         Codes of the rows that are not independent. Each cluster is in one fold.
     """
 
+    rows: Array
     columns: dict[str, Column]
     y: Array
     is_regression: bool
     clusters: Array
     folds: Array
-    _fits: dict[frozenset[str], Array] = field(default_factory=dict)
+    _fits: dict[frozenset[str], Array] = field(default_factory=dict, init=False)
 
     @cached_property
     def outcomes(self) -> Array:
@@ -136,9 +148,12 @@ class Screen:
         binned: Array = others[:, 1:] / (others[:, :1] + 1)
         if not column.is_ordered or not bins.all():
             return binned
-        ranks = rankdata(column.values)[:, None] / len(bins) - 0.5
-        ordered = ranks * np.sign(ranks.T @ self._deviations)
-        return max(binned, ordered, key=self.strength)
+        return max(binned, self.predict_from_order(column), key=self.strength)
+
+    def predict_from_order(self, column: Column) -> Array:
+        """The ranks of a column without blanks, reversed for the outcomes that fall with it."""
+        ranks = rankdata(column.values)[:, None] / len(self.y) - 0.5
+        return np.asarray(ranks * np.sign(ranks.T @ self._deviations))
 
     def predict(self, names: Iterable[str]) -> Array:
         """Out-of-fold outcomes from a small boosted model of the strongest of these columns."""
@@ -152,7 +167,7 @@ class Screen:
         predicted = np.tile(self.outcomes.mean(axis=0), (len(self.y), 1))
         for fold in np.unique(self.folds) if names else ():
             held = self.folds == fold
-            inputs = pd.DataFrame({name: self._encoded(name, ~held) for name in names})
+            inputs = pd.DataFrame({name: self.encoded(name, ~held) for name in names})
             model = Boosting(is_regressor=self.is_regression, quick=True)
             if self.is_regression:
                 model.fit(inputs[~held], self.outcomes[~held, 0])
@@ -164,7 +179,7 @@ class Screen:
                 predicted[held] = chances[:, -predicted.shape[1] :]
         return predicted
 
-    def _encoded(self, name: str, train: Array) -> Array:
+    def encoded(self, name: str, train: Array | slice = slice(None)) -> Array:
         """Bins as numbers: levels go in order of their mean outcome, which trees split fast."""
         bins, size = self.columns[name].bins, self.columns[name].bins.max() + 1
         if self.columns[name].is_ordered:
@@ -209,10 +224,10 @@ class Screen:
         return np.asarray(np.minimum(places, _MOST_CLASSES - 1)[self.y])
 
 
-def screen_of(evaluation: Evaluation, names: Iterable[str]) -> Screen:
-    """A screen of these columns, on at most `MOST_ROWS` of the rows in use."""
+def screen_of(evaluation: Evaluation, names: Iterable[str], rows: Array | None = None) -> Screen:
+    """A screen of these columns, on at most `MOST_ROWS` of the rows: by default, all in use."""
     rng = evaluation.rng("leak screen")
-    rows = _sampled(evaluation, rng)
+    rows = _sampled(evaluation, evaluation.used_rows if rows is None else rows, rng)
     is_regression = not evaluation.labels.classes
     y = evaluation.y[rows]
     if not is_regression:
@@ -221,20 +236,20 @@ def screen_of(evaluation: Evaluation, names: Iterable[str]) -> Screen:
     _, first, clusters = np.unique(groups, return_index=True, return_inverse=True)
     # Dealing clusters in order of their label gives every fold its share of each class.
     folds = np.argsort(np.lexsort((rng.random(len(first)), y[first]))) % _FOLDS
-    columns = {name: column_of(name, evaluation.table[name].take(rows)) for name in names}
-    return Screen(columns, y, is_regression, clusters, folds[clusters])
+    columns = {name: _column(name, evaluation.table[name].take(rows)) for name in names}
+    return Screen(rows, columns, y, is_regression, clusters, folds[clusters])
 
 
-def column_of(name: str, cells: pd.Series) -> Column:
+def _column(name: str, cells: pd.Series) -> Column:
     if is_numeric(cells):
         return Column(name, numbers(cells), is_ordered=True)
     coded = codes(cells)
     return Column(name, np.where(coded < 0, np.nan, coded), is_ordered=False)
 
 
-def _sampled(evaluation: Evaluation, rng: np.random.Generator) -> Array:
+def _sampled(evaluation: Evaluation, rows: Array, rng: np.random.Generator) -> Array:
     """Rows in table order, a row as often as it counts. Rare classes keep more of theirs."""
-    rows, roles = evaluation.used_rows, evaluation.roles
+    roles = evaluation.roles
     counts = np.ones(len(rows), dtype=np.int64)
     if roles.counts:
         counts = numbers(evaluation.table[roles.counts])[rows].astype(np.int64)

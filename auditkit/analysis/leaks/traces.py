@@ -1,6 +1,6 @@
 """Traces that an outcome leaves in a record: a field that is filled in, or a flag that is set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,13 +42,19 @@ def telling_blanks(screen: Screen, column: Column) -> Leak | None:
     return Leak(column.name, "missingness", "gives the target away by being filled in or blank")
 
 
-def trace_in(screen: Screen, column: Column) -> Trace | None:
-    """The rows, if any, on which a column settles the class.
+def traces_in(screen: Screen, names: Iterable[str]) -> list[Trace]:
+    """The columns that settle the class of some rows.
 
     Only the splits that record-keeping makes are tried. Honest columns often have some
     category, or some range, that holds one class alone.
     """
-    for rows, state in () if screen.is_regression else _sides(column):
+    if screen.is_regression:
+        return []
+    return [trace for name in names if (trace := _trace_in(screen, screen.columns[name]))]
+
+
+def _trace_in(screen: Screen, column: Column) -> Trace | None:
+    for rows, state in _sides(column):
         if not _FEWEST_ON_A_SIDE <= rows.sum() <= len(rows) - _FEWEST_ON_A_SIDE:
             continue
         label = int(np.bincount(screen.classes[rows]).argmax())

@@ -1,11 +1,12 @@
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 from auditkit.analysis.leaks.declarations import declared
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.peeling import Peeling
 from auditkit.analysis.leaks.screen import Screen, screen_of
 from auditkit.checks.check import check
-from auditkit.checks.leakage.asking import available_line
+from auditkit.checks.leakage.wording import available_line, title_of
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
@@ -29,12 +30,30 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
 
     How it decides
     --------------
-    It fails on the target itself, a recoded or monotone copy of it, columns that give it by
-    arithmetic, and inputs that `unavailable` or `known_at` show to come too late.
+    It fails on the target itself, a recoded or monotone copy of it, columns whose sum or
+    product gives it, and inputs that `unavailable` or `known_at` show to come too late.
+
+    Honest columns can be strong, so strength alone never warns. On about 5,000 rows, it warns
+    of a column that
+
+    - reaches AUC 0.998, alone or set against a like column, where the other inputs do not;
+    - reaches 0.85 by being blank or filled in;
+    - settles the class wherever it is filled in, set or not zero, when a model of the other
+      inputs expects exceptions;
+    - reaches 0.75, rivals the other inputs together, and is related to them only through the
+      target, as an effect of the target would be;
+    - beats eight or more other inputs together, cuts their errors to a third, and does not
+      look like an independent cause (among fewer inputs, it must reach 0.97); or
+    - reaches 0.75 and has a name such as "duration" or "refund", unless `use_names` is off.
+
+    Suspects are set aside until the rest is quiet, and priced together. A column that merely
+    carries much of the score gets a priced question. A leak that is weaker than the honest
+    inputs and leaves none of these marks is not seen.
 
     When it is acceptable
     ---------------------
-    The column is known when the prediction is made. List it under `available`.
+    The column is known when the prediction is made. List it under `available`, or give the
+    time at which it became known under `known_at`.
 
     How to fix
     ----------
@@ -43,55 +62,42 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     known, trusted = declared(evaluation)
     screen = screen_of(evaluation, evaluation.features)
     peeling = Peeling(screen, evaluation.roles.target or "", trusted, use_names, known)
-    rows = f"{len(screen.y):,} {'sampled ' * (len(screen.y) < len(evaluation.used_rows))}rows"
+    rows = f"{len(screen.y):,} rows"
+    if len(screen.y) < len(evaluation.used_rows):
+        rows = f"a sample of {rows}"
     if leaks := peeling.run():
         yield _found(evaluation, screen, leaks)
     elif screen.beyond_chance >= 1:
         yield Signal(f"In {rows}, even a perfect predictor could be chance.", "undecided")
     else:
         yield Signal(
-            f"In {rows}, no input copies the target, settles it or looks like an effect of it. "
-            "A weak leak would not show.",
-            "clear",
+            f"In {rows}, no input shows the marks of a leak. A weak leak would not show.", "clear"
         )
-    if reading := peeling.doubtful():
-        name = reading.column
+    if columns := tuple(peeling.doubtful()):
         yield Signal(
-            f"Much of the score rests on {name!r}, which shows no other sign of a leak.",
+            f"Much of the score rests on {listing(columns, most=3)}, with no other sign of a leak.",
             "note",
-            (name,),
-            repair=DropColumns((name,)),
-            advice=f"If {name!r} is recorded after the outcome, retrain without it.",
-            question=_question([name]),
-            answer=available_line(evaluation, [name]),
-            evidence={"strength_alone": reading.strength},
+            columns,
+            repair=DropColumns(columns),
+            advice="Retrain without whatever is recorded after the outcome.",
+            question=_question(columns),
+            answer=available_line(evaluation, columns),
+            evidence={"strength_alone": {name: screen.alone[name] for name in columns}},
         )
 
 
 def _found(evaluation: Evaluation, screen: Screen, leaks: Sequence[Leak]) -> Signal:
-    lead, columns = leaks[0], tuple(leak.column for leak in leaks)
-    others = [name for name in columns[1:] if repr(name) not in lead.reason]
-    also = f"; {listing(others, most=3)} may leak too" if others else ""
-    open_to_doubt = [leak.column for leak in leaks if leak.pattern not in ("target", "declared")]
+    columns = tuple(leak.column for leak in leaks)
+    unsettled = [leak.column for leak in leaks if leak.pattern not in ("target", "declared")]
+    listed = [{**asdict(leak), "strength_alone": screen.alone[leak.column]} for leak in leaks]
     return Signal(
-        f"{lead.column!r} {lead.reason}{also}.",
-        "proof" if lead.is_proven else "rule",
+        title_of(leaks),
+        "proof" if leaks[0].is_proven else "rule",
         columns,
         repair=DropColumns(columns),
-        question=_question(open_to_doubt) if open_to_doubt else None,
-        answer=available_line(evaluation, open_to_doubt) if open_to_doubt else None,
-        evidence={
-            "rows_screened": len(screen.y),
-            "leaks": [
-                {
-                    "column": leak.column,
-                    "pattern": leak.pattern,
-                    "reason": leak.reason,
-                    "strength_alone": screen.alone[leak.column],
-                }
-                for leak in leaks
-            ],
-        },
+        question=_question(unsettled) if unsettled else None,
+        answer=available_line(evaluation, unsettled) if unsettled else None,
+        evidence={"rows_screened": len(screen.y), "leaks": listed},
     )
 
 

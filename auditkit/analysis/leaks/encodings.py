@@ -1,0 +1,164 @@
+"""Columns that hold a category's mean label, computed with the test rows included."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata, t
+
+from auditkit.analysis.leaks.kinship import correlation
+from auditkit.analysis.leaks.leak import Leak
+from auditkit.analysis.leaks.screen import MOST_ROWS
+from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
+from auditkit.data.sample import Array
+from auditkit.evaluation.evaluation import Evaluation
+
+FEWEST_VALUES = 10
+_FEWEST_AGREEING = 5
+_ROUNDING = 1e-6
+_SAME_SMOOTHING = 1e-3
+_TRACKS_THE_MEAN = 0.5
+_OFFSETS = -0.5
+_CHANCE = 1e-5
+_MOST_CLASSES = 10
+_MOST_KEYS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """For each group of rows with one value of a column: its size, and its mean outcome."""
+
+    sizes: Array
+    means: Array
+
+    @classmethod
+    def of(cls, groups: Array, outcome: Array, counts: Array) -> "_Groups":
+        sizes = np.bincount(groups, counts)
+        return cls(sizes, np.bincount(groups, counts * outcome) / np.maximum(sizes, 1e-12))
+
+
+def leaky_encodings(evaluation: Evaluation) -> list[Leak]:
+    """The inputs that depend on the labels of test rows."""
+    columns, outcomes, keys = _candidates(evaluation), _outcomes(evaluation), _keys(evaluation)
+    leaks = (next(_evidence(evaluation, *item, outcomes, keys), None) for item in columns.items())
+    return sorted(filter(None, leaks), key=lambda leak: not leak.is_proven)
+
+
+def _evidence(
+    evaluation: Evaluation,
+    name: str,
+    values: Array,
+    outcomes: Sequence[Array],
+    keys: dict[str, tuple[Array, Array]],
+) -> Iterator[Leak]:
+    known = np.flatnonzero(np.isfinite(values))
+    levels, groups = np.unique(values[known], return_inverse=True)
+    counted = evaluation.roles.counts
+    counts = numbers(evaluation.table[counted])[known] if counted else np.ones(len(known))
+    split = evaluation.splits[0]
+    sides = [counts * np.isin(known, rows) for rows in (split.train, split.test)]
+    for outcome in outcomes:
+        pooled = _Groups.of(groups, outcome[known], counts)
+        train, test = (_Groups.of(groups, outcome[known], side) for side in sides)
+        is_shared = (train.sizes > 0) & (test.sizes > 0) & ~np.isclose(train.means, test.means)
+        if _is_smoothed_mean(levels, pooled, is_shared):
+            reason = "equals the mean label of its category over train and test rows together"
+            yield Leak(name, "pooled-mean", reason, is_proven=True)
+        if _sides_offset(levels, train, test):
+            reason = "follows the labels of train and test rows together more closely than chance"
+            yield Leak(name, "pooled-statistic", reason)
+        for key, (rows, members) in keys.items():
+            if _leaves_one_out(values[rows], outcome[rows], members):
+                reason = f"is the mean label of the other rows of its {key!r}, test rows included"
+                yield Leak(name, "leave-one-out", reason, is_proven=True)
+
+
+def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
+    """Whether value = (sum of labels + m × overall mean) / (rows + m), for one m, 0 included.
+
+    Only groups whose train and test means differ can tell a pooled mean from a train mean.
+    """
+    prior = np.average(pooled.means, weights=pooled.sizes)
+    values, sizes, means = levels[is_shared], pooled.sizes[is_shared], pooled.means[is_shared]
+    enough = max(_FEWEST_AGREEING, len(values) / 2)
+    if (np.abs(values - means) <= _ROUNDING * np.abs(means).max(initial=0)).sum() >= enough:
+        return True
+    with np.errstate(all="ignore"):
+        smoothing = sizes * (means - values) / (values - prior)
+    logs = np.sort(np.log(smoothing[np.isfinite(smoothing) & (smoothing > 0)]))
+    agreeing = np.searchsorted(logs, logs + _SAME_SMOOTHING) - np.arange(len(logs))
+    # Small categories with the same labels share a value, and their merged size gives another m.
+    return bool(agreeing.max(initial=0) >= max(_FEWEST_AGREEING, len(values) / 5))
+
+
+def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:
+    """Whether a group's test labels run high just where its train labels run low, for its value.
+
+    Any function of the pooled mean fixes their sum. With an honest column the two are
+    independent, or run high together.
+    """
+    both = (train.sizes > 0) & (test.sizes > 0)
+    if both.sum() < 2 * FEWEST_VALUES:
+        return False
+    sizes, ranks = (train.sizes + test.sizes)[both], rankdata(levels[both]) / both.sum()
+    pooled = (train.sizes * train.means + test.sizes * test.means)[both] / sizes
+    if abs(correlation(ranks, rankdata(pooled))) < _TRACKS_THE_MEAN:
+        return False
+    centred = levels[both] - np.average(levels[both], weights=sizes)
+    centred /= np.abs(centred).max()
+    shape = np.column_stack([np.vander(ranks, 4), centred, centred / sizes])
+    surplus = []
+    for side in (train, test):
+        scale = np.sqrt(side.sizes[both])
+        inputs, means = shape * scale[:, None], side.means[both] * scale
+        surplus.append(means - inputs @ np.linalg.lstsq(inputs, means)[0])
+    if min(np.abs(part).max() for part in surplus) <= _ROUNDING * np.abs(pooled).max():
+        return False
+    offset, freedom = correlation(*map(rankdata, surplus)), both.sum() - shape.shape[1] - 1
+    statistic = offset * np.sqrt(freedom / max(1 - offset**2, 1e-12))
+    return bool(offset <= _OFFSETS and t.cdf(statistic, freedom) < _CHANCE)
+
+
+def _leaves_one_out(values: Array, outcome: Array, members: Array) -> bool:
+    """Whether, within nearly every category, the column falls exactly as a row's label rises."""
+    sizes = np.bincount(members)
+    with np.errstate(all="ignore"):
+        v, y = (side - (np.bincount(members, side) / sizes)[members] for side in (values, outcome))
+        vy, vv, yy = (np.bincount(members, product) for product in (v * y, v * v, y * y))
+        is_telling = (sizes > 2) & (yy > 0)
+        is_exact = is_telling & (vy / np.sqrt(vv * yy) < _ROUNDING - 1)
+        # A copy of the target falls at one rate everywhere; a mean, more slowly in large groups.
+        is_mean = is_exact & (-vy / yy * (sizes - 1) < 1 + _SAME_SMOOTHING)
+    return bool(is_mean.sum() >= max(FEWEST_VALUES, 0.9 * is_telling.sum()))
+
+
+def _candidates(evaluation: Evaluation) -> dict[str, Array]:
+    """The inputs that could be encodings, as numbers."""
+    found = {}
+    for name in evaluation.features:
+        cells = evaluation.table[name]
+        if name != evaluation.roles.target and is_numeric(cells) and not is_temporal(cells):
+            values = numbers(cells)
+            if np.unique(values[np.isfinite(values)]).size >= FEWEST_VALUES:
+                found[name] = values
+    return found
+
+
+def _outcomes(evaluation: Evaluation) -> list[Array]:
+    y = evaluation.y
+    if not evaluation.labels.classes:
+        return [y]
+    return [(y == label) * 1.0 for label in np.argsort(-np.bincount(y))[:_MOST_CLASSES]]
+
+
+def _keys(evaluation: Evaluation) -> dict[str, tuple[Array, Array]]:
+    """For each column of categories, some whole categories' rows, and their codes."""
+    keys = {}
+    for name in evaluation.table.columns:
+        coded = codes(evaluation.table[name])
+        if name != evaluation.roles.target and FEWEST_VALUES <= coded.max() + 1 <= len(coded) / 2:
+            enough = max(2 * FEWEST_VALUES, (coded.max() + 1) * MOST_ROWS // len(coded))
+            rows = np.flatnonzero((coded >= 0) & (coded <= enough))
+            keys[name] = (rows, coded[rows])
+    texts_first = sorted(keys, key=lambda name: is_numeric(evaluation.table[name]))
+    return {name: keys[name] for name in texts_first[:_MOST_KEYS]}

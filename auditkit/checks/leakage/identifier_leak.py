@@ -1,0 +1,109 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from auditkit.analysis.leaks.dominance import STRONG
+from auditkit.analysis.leaks.identifiers import is_group_label, is_row_label
+from auditkit.analysis.leaks.recall import Lift, by_memory, by_order, by_position
+from auditkit.analysis.leaks.screen import INFORMATIVE
+from auditkit.checks.check import check
+from auditkit.checks.leakage.wording import available_line
+from auditkit.checks.signal import Signal
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.columns import DropColumns
+
+_FLOOR = INFORMATIVE - 0.5
+_PLAIN = 0.001
+
+
+@check(family="leakage", stage="columns", about="data", needs=("target", "table", "inputs"))
+def identifier_leak(evaluation: Evaluation) -> Iterator[Signal]:
+    """Do ids, file names or row order predict the target?
+
+    Why it matters
+    --------------
+    An id says how the data was collected, or which patient a row is. A model that reads the
+    label from it has learnt nothing that holds for new rows.
+
+    How it decides
+    --------------
+    An input is an id if nearly every row has its own value, and it counts the rows, is text
+    of a few shapes such as "scan_0412.png", or is named like a key. It warns if ranges of the
+    sorted ids predict the target significantly, with AUC 0.60 or more, on about 5,000 rows.
+
+    An id may also repeat: the declared entity, a column named for a person or a device, or a key
+    of groups of up to 20 rows. It warns if the train rows with the same id predict a test row
+    that well, and dropping the id costs at least the price floor.
+
+    Row order is no input, so a table that is sorted by its target is only information.
+
+    When it is acceptable
+    ---------------------
+    The ids repeat, and the model will serve only those that it has seen. List the column under
+    `available`.
+
+    How to fix
+    ----------
+    Take ids out of the inputs. Pass a repeated one as `entity`, to check the split as well.
+    """
+    lifts, repeated = _identifiers(evaluation)
+    # Ids stand in for each other, so those that plainly predict are priced together.
+    plain = [name for name, lift in lifts.items() if _is_plain(lift)]
+    for group in filter(None, [plain, *([name] for name in lifts if name not in plain)]):
+        signal = _test(group, lifts[group[0]])
+        yield _asking(evaluation, signal) if repeated.issuperset(group) else signal
+    if not lifts:
+        yield Signal("No input looks like an id or a file name.", "clear")
+    order = by_position(evaluation)
+    if not plain and _is_plain(order) and 0.5 + order.effect.value >= STRONG:
+        yield Signal(
+            "The order of the rows predicts the target.",
+            "note",
+            advice="Keep row numbers out of the inputs, and split at random or by time on purpose.",
+            evidence={"strength_above_chance": order.effect},
+        )
+
+
+def _identifiers(evaluation: Evaluation) -> tuple[dict[str, Lift], set[str]]:
+    """What each id among the inputs predicts, the strongest first, and which of them repeat."""
+    roles, lifts, repeated = evaluation.roles, {}, set()
+    for name in evaluation.features:
+        cells = evaluation.table[name]
+        if name != roles.target and is_row_label(name, cells):
+            lifts[name] = by_order(evaluation, name)
+        is_key = name == roles.entity or is_group_label(name, cells)
+        if is_key and name not in (roles.target, *roles.available):
+            memory = by_memory(evaluation, name)
+            if name not in lifts or memory.effect.value > lifts[name].effect.value + _FLOOR:
+                lifts[name] = memory
+                repeated.add(name)
+    return dict(sorted(lifts.items(), key=lambda item: -item[1].effect.value)), repeated
+
+
+def _is_plain(lift: Lift) -> bool:
+    return lift.effect.value >= _FLOOR and lift.p_value <= _PLAIN
+
+
+def _test(names: list[str], lift: Lift) -> Signal:
+    also = f"; {listing(names[1:], most=3)} can stand in for it" if names[1:] else ""
+    return Signal(
+        f"{names[0]!r} looks like an id, is an input of the model, and by itself predicts the "
+        f"target with a strength of {0.5 + lift.effect.value:.2f}, where 0.50 is chance{also}.",
+        "test",
+        tuple(names),
+        effect=lift.effect,
+        quantity="the strength above chance",
+        floor=_FLOOR,
+        p_value=lift.p_value,
+        repair=DropColumns(tuple(names)),
+    )
+
+
+def _asking(evaluation: Evaluation, signal: Signal) -> Signal:
+    """Remembering is fair where the same individuals come back, so the price and the user decide."""
+    return replace(
+        signal,
+        needs_price=True,
+        question=f"Will the model serve only the {listing(signal.columns)} values that it has seen?",
+        answer=available_line(evaluation, signal.columns),
+    )

@@ -1,0 +1,64 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from auditkit.analysis.leaks.encodings import FEWEST_VALUES, leaky_encodings
+from auditkit.checks.check import check
+from auditkit.checks.leakage.wording import title_of
+from auditkit.checks.signal import Signal
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.columns import DropColumns
+
+
+@check(
+    family="leakage",
+    stage="columns",
+    about="data",
+    needs=("target", "table", "train"),
+    tests=False,
+)
+def target_encoding_leak(evaluation: Evaluation) -> Iterator[Signal]:
+    """Was a column computed from the test labels?
+
+    Why it matters
+    --------------
+    A category's mean label, taken before the split, holds part of each test row's own label.
+    With small categories, pure noise then looks like a good predictor.
+
+    How it decides
+    --------------
+    It reads every row of each numeric input with ten or more values. It fails if the values
+    equal the mean label of the train and test rows that share them, plain or smoothed towards
+    the overall mean, or the mean of a category's other rows. It warns of rounded means, log
+    odds and the like: among rows with one value, the test labels then run high just where the
+    train labels run low (correlation under −0.5, p < 0.00001).
+
+    The price is that of dropping the column, so it includes whatever an honest encoding would
+    have earned. Encodings with added noise, or made out of fold over all rows, are not seen;
+    `auditkit.audit_procedure` tests the code that made them.
+
+    When it is acceptable
+    ---------------------
+    Never: the labels of new rows will not be there to average.
+
+    How to fix
+    ----------
+    Encode inside the model's pipeline, as scikit-learn's `TargetEncoder` does.
+    """
+    leaks = leaky_encodings(evaluation)
+    if not leaks:
+        yield Signal(
+            f"No input with {FEWEST_VALUES} or more values follows the mean label of train and "
+            "test rows together.",
+            "clear",
+        )
+        return
+    columns = tuple(leak.column for leak in leaks)
+    yield Signal(
+        title_of(leaks),
+        "proof" if leaks[0].is_proven else "rule",
+        columns,
+        repair=DropColumns(columns),
+        advice=f"Compute {listing(columns)} from train rows only, inside the model's pipeline.",
+        evidence={"leaks": [asdict(leak) for leak in leaks]},
+    )

@@ -1,0 +1,25 @@
+"""How the leakage checks word what they found, and the line with which a user answers."""
+
+from collections.abc import Iterable, Sequence
+
+from auditkit.analysis.leaks.leak import Leak
+from auditkit.data.declaring import toml_line
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+
+
+def title_of(leaks: Sequence[Leak]) -> str:
+    """The first leak's reason, and the names of those that it does not mention."""
+    lead, *rest = leaks
+    others = [leak for leak in rest if repr(leak.column) not in lead.reason]
+    if not others:
+        return f"{lead.column!r} {lead.reason}."
+    named = listing([leak.column for leak in others], most=3)
+    if all(leak.reason == lead.reason for leak in others):
+        return f"{lead.column!r} {lead.reason}; the same goes for {named}."
+    return f"{lead.column!r} {lead.reason}; {named} may leak too."
+
+
+def available_line(evaluation: Evaluation, columns: Iterable[str]) -> str:
+    """TOML that declares the columns available, along with those that already are."""
+    return toml_line("available", list(dict.fromkeys([*evaluation.roles.available, *columns])))
