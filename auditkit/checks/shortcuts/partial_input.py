@@ -1,0 +1,99 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from auditkit.analysis.confounding.strata import Stratified, scored, strata_of
+from auditkit.analysis.views import View, gain_over_chance, seen_through, views_of
+from auditkit.checks.check import check
+from auditkit.checks.needs import Need
+from auditkit.checks.signal import Signal
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.registry import Metric, get
+from auditkit.stats.measuring import measure
+from auditkit.stats.notation import capital, metric_name, number, point, with_interval
+from auditkit.stats.results import Estimate, one_sided
+
+_MEDIA = Need(lambda e: e.roles.modality != "table", "images or text: pass image= or text=")
+_ADVICE = (
+    "Find out why it differs with the target, and score on rows where it does not. If it marks "
+    "a site or source, declare that as a confounder."
+)
+
+
+@check(family="shortcuts", stage="shortcuts", about="data", needs=(_MEDIA, "target"))
+def partial_input(
+    evaluation: Evaluation, *, least_auc: float = 0.6, least_r2: float = 0.05
+) -> Iterator[Signal]:
+    """Does a part of the image or text that should say nothing predict the target?
+
+    Why it matters
+    --------------
+    If the border of an X-ray gives away the diagnosis, or a hypothesis its label without the
+    premise, a model can score well without doing the task.
+
+    How it decides
+    --------------
+    It fits a small linear model to each part alone, on the evaluation's own splits or, without
+    train rows, on five folds of the test rows. It warns if a part that should say nothing
+    significantly beats chance and reaches an AUC of `least_auc`, or an R² of `least_r2`. In an
+    image these are the frame, the background's brightness, and the dimensions and format; in
+    text, one field of several.
+
+    Other parts can predict for a good reason, and are only reported: the overall colour, the
+    file's size, the object's outline, and the image without its object. Where confounders are
+    declared, each part is also scored within them.
+
+    It shows that the data allows a shortcut, not that your model takes it. It misses a shortcut
+    that a linear model cannot see.
+
+    When it is acceptable
+    ---------------------
+    The subject fills the whole image, as tissue on a slide does, or one field is meant to be
+    enough.
+
+    How to fix
+    ----------
+    Collect every class in the same way, or score on rows that are matched on that part.
+    """
+    metric, floor = get("r2"), least_r2
+    if evaluation.labels.classes:
+        metric, floor = get("roc_auc"), least_auc - 0.5
+    whole = measure(scored(evaluation.sample), metric, seed=evaluation.seed)
+    for view in views_of(evaluation):
+        signal = _alone(seen_through(evaluation, view), view, metric, floor, whole)
+        if not view.may_hold_signal:
+            yield signal
+        elif signal.effect and signal.effect.value >= floor and signal.effect.low > 0:
+            title = f"{signal.title} That may be real signal."
+            yield Signal(title, "note", view.columns, evidence=signal.evidence)
+
+
+def _alone(seen: Evaluation, view: View, metric: Metric, floor: float, whole: Estimate) -> Signal:
+    alone, gain = seen.score(metric), gain_over_chance(seen, metric)
+    name = metric_name(metric.name)
+    evidence: dict[str, object] = {"part": view.name, "alone": alone, "whole_input": whole}
+    title = f"{capital(view.name)} alone gives {name} {with_interval(alone)}"
+    if confounders := seen.roles.confounders:
+        stratified = Stratified(seen, strata_of(seen, *confounders))
+        evidence["within_confounders"] = stratified.within
+        title += f", or {point(stratified.within)} within each {stratified.strata.what}"
+    title += f"; the model has {point(whole)}."
+    if seen.labels.task == "multiclass":
+        sample = seen.out_of_fold
+        evidence["accuracy_alone"] = accuracy = seen.score(get("accuracy"))
+        commonest = float(np.bincount(sample.y, sample.mass).max() / sample.mass.sum())
+        title += (
+            f" Alone, its accuracy is {point(accuracy)}, against {number(commonest)} for the "
+            "commonest class."
+        )
+    return Signal(
+        title,
+        "test",
+        view.columns,
+        effect=gain,
+        quantity=f"its gain in {name} over chance",
+        floor=floor,
+        p_value=one_sided(gain),
+        advice=_ADVICE,
+        evidence=evidence,
+    )
