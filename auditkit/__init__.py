@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from auditkit.stats.comparing import compare
     from auditkit.stats.estimating import estimate
     from auditkit.stats.results import Estimate
+    from auditkit.stats.thresholds import choose_threshold
 
 # Names load on first use, so that `auditkit --help` imports no numeric library.
 _HOMES = {
@@ -35,6 +36,7 @@ _HOMES = {
     "audit": "auditing.audit",
     "audit_procedure": "auditing.procedure",
     "check": "checks.check",
+    "choose_threshold": "stats.thresholds",
     "compare": "stats.comparing",
     "estimate": "stats.estimating",
     "find_duplicates": "analysis.duplicates",
@@ -55,6 +57,7 @@ __all__ = [
     "audit",
     "audit_procedure",
     "check",
+    "choose_threshold",
     "compare",
     "estimate",
     "find_duplicates",

@@ -8,11 +8,11 @@ from auditkit.analysis.slices import evaluation_of_output
 from auditkit.auditing.audit import audit
 from auditkit.data.roles import Roles
 from auditkit.metrics.registry import MetricLike, get
-from auditkit.report.notation import plain, with_interval
 from auditkit.report.report import Report
 from auditkit.stats.comparing import compare
 from auditkit.stats.estimating import estimate
 from auditkit.stats.measuring import difference
+from auditkit.stats.notation import plain, with_interval
 from auditkit.stats.results import ModelDifference
 
 __all__ = [

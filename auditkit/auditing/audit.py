@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
+from auditkit.analysis.splitting import deployment_splits
 from auditkit.auditing.configuration import COMMAND_KEYS, read_configuration
 from auditkit.auditing.correction import correct
 from auditkit.auditing.exhibits import exhibits
 from auditkit.auditing.listeners import publish
+from auditkit.auditing.offers import offers
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
 from auditkit.auditing.provenance import provenance
+from auditkit.auditing.repaired import write_repaired
 from auditkit.auditing.scorecard import scorecard
 from auditkit.auditing.selection import select
 from auditkit.auditing.settings import SPECS, Settings, settings_from
@@ -107,7 +110,10 @@ def run_audit(
         corrected, correction = correct(reported, proceedings.flaws)
         announce("describing the model")
         metrics, described = scorecard(reported), exhibits(reported)
-    findings = sorted(proceedings.findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    findings = [*proceedings.findings, *offers(proceedings.current, selection.left_out)]
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    if settings.repaired is not None:
+        write_repaired(proceedings.current, settings.repaired)
     arguments = {"data": data, "fit": fit, "extra_checks": extra_checks, **vars(settings)}
     return Report(
         verdict=verdict_of(findings, proceedings.results),
@@ -148,6 +154,7 @@ def _evaluation(
         seed=settings.seed,
         n_jobs=settings.n_jobs,
         reading=ReadOptions.among(vars(settings)),
+        for_deployment=deployment_splits,
     )
     if math.isnan((score := evaluation.score()).value):
         raise InputError(

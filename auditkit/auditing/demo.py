@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-_PATIENTS = 1500
-_FRESH_PATIENTS = 10_000
-_STAYS = 4
+_PATIENTS = 1000
+_FRESH_PATIENTS = 8000
+_STAYS = 6
 # Log odds of readmission: the hospitals differ in policy, which says nothing about a patient.
 _HOSPITALS = {"Northgate": -1.9, "Riverside": -0.6, "St Anne": 0.6, "University": 1.9}
 _LEAK = "follow_up_charges"
@@ -89,5 +89,5 @@ def _stays(rng: np.random.Generator, patients: int, flawed: bool) -> pd.DataFram
 def _fitted(train: pd.DataFrame, features: list[str]) -> Any:
     text = make_column_selector(dtype_exclude="number")
     encode = make_column_transformer((OneHotEncoder(), text), remainder="passthrough")
-    model = make_pipeline(encode, RandomForestClassifier(60, min_samples_leaf=2, random_state=0))
+    model = make_pipeline(encode, RandomForestClassifier(50, random_state=0))
     return model.fit(train[features], train["readmitted"])

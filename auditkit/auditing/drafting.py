@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from auditkit.analysis.copies.exact import is_key
 from auditkit.auditing.settings import SPECS
-from auditkit.data.columns import codes, is_numeric, is_temporal
+from auditkit.data.columns import is_temporal
 from auditkit.data.declaring import toml_line
 from auditkit.data.labels import infer_labels
 from auditkit.data.reading import ReadOptions, read_tables
@@ -42,7 +43,7 @@ def draft(path: str, target: str | None, reading: Mapping[str, Any]) -> str:
 
 
 def _guesses(table: pd.DataFrame) -> dict[str, Any]:
-    unique = [name for name in table.columns if _is_row_key(table[name])]
+    unique = [name for name in table.columns if is_key(table[name])]
     others = table.drop(columns=unique)
     times = [name for name in table.columns if is_temporal(table[name])]
     single = {role: _named(others, role) for role in ("scores", "predictions", "split", "entity")}
@@ -56,11 +57,6 @@ def _guesses(table: pd.DataFrame) -> dict[str, Any]:
 def _named(table: pd.DataFrame, role: str) -> list[str]:
     pattern = re.compile(rf"(?<![a-z])({_NAMES[role]})(?![a-z])", re.IGNORECASE)
     return [name for name in table.columns if pattern.search(name)]
-
-
-def _is_row_key(column: pd.Series) -> bool:
-    could_be = column.dtype.kind in "iu" or not is_numeric(column)
-    return bool(could_be and codes(column).max() + 1 == len(column))
 
 
 def _entry(name: str, value: Any, prefix: str) -> str:

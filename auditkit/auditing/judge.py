@@ -13,6 +13,7 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import FEWEST_PER_CLASS
 from auditkit.report.parts import Outcome
 from auditkit.stats.multiplicity import holm
+from auditkit.stats.notation import number
 from auditkit.stats.results import Estimate
 
 _ONE_SIDED_WIDTH = 1.645 / 1.96
@@ -98,7 +99,7 @@ class Judge:
         is_small = bound < 2 * signal.floor
         limit = sentence(
             f"{signal.quantity} {'is at most' if is_small else 'could be as much as'} "
-            f"{max(bound, 0):.2g}, where {signal.floor:.2g} starts to matter"
+            f"{number(max(bound, 0.0))}, where {number(signal.floor)} starts to matter"
         )
         return Ruling(signal, "passed" if is_small else "inconclusive", f"{signal.title} {limit}")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
 from auditkit.report.parts import Method, Price, Whose
+from auditkit.stats.notation import number, point
 from auditkit.stats.results import Difference
 
 # The reference model stands in for the user's only if it scores this close to it: an absolute
@@ -76,8 +77,8 @@ def unlike(stand_in: Evaluation, reported: Evaluation) -> str | None:
     if abs(ours - theirs) <= allowed:
         return None
     return (
-        f"The reference model scores {ours:.3g} where yours scores {theirs:.3g}, too far apart "
-        "for it to stand in for a model that cannot be refitted."
+        f"The reference model scores {number(ours)} where yours scores {number(theirs)}, too "
+        "far apart for it to stand in for a model that cannot be refitted."
     )
 
 
@@ -93,7 +94,7 @@ def _price_on(before: Evaluation, repair: Repair, reported: Evaluation) -> Prici
         before = replace(before, refits=True)
     inflation, flawed = before.loss_from(after), before.score()
     if objection := unlike(after, reported):
-        gist = f"On it, the score goes from {flawed.value:.3g} to {after.score().value:.3g}."
+        gist = f"On it, the score goes from {point(flawed)} to {point(after.score())}."
         return Pricing(after, inflation, before.floor, unpriced=f"{objection} {gist}")
     earlier = tuple(made.label for made in before.repairs)
     found = Price(method, flawed, after.score(), inflation, whose(after), repair.label, earlier)

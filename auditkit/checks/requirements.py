@@ -14,6 +14,7 @@ from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import measure_groups
+from auditkit.stats.notation import capital, metric_name, with_interval
 from auditkit.stats.results import Estimate
 
 _FORM = re.compile(
@@ -62,12 +63,12 @@ class Requirement:
                 yield self._judged(estimate, f" where {column!r} is {name!r}", (column,))
 
     def _judged(self, found: Estimate, where: str, columns: tuple[str, ...]) -> Signal:
-        subject = f"{self.metric.name}{where}"
+        subject = f"{capital(metric_name(self.metric.name))}{where}"
         required = f"the required {'minimum' if self.is_minimum else 'maximum'} of {self.bound:g}"
         if math.isnan(found.low + found.high):
             title = f"{subject} cannot be held to {required}. {found.note or ''}".strip()
             return Signal(title, "undecided", columns)
-        stated = f"{subject} is {found.value:.3f} [{found.low:.3f}, {found.high:.3f}], which"
+        stated = f"{subject} is {with_interval(found)}, which"
         sign = 1 if self.is_minimum else -1
         least, most = sorted(sign * (limit - self.bound) for limit in (found.low, found.high))
         if least >= 0:

@@ -11,6 +11,7 @@ from auditkit.cli.demo import demo
 from auditkit.cli.diff import diff
 from auditkit.cli.explain import explain
 from auditkit.cli.init import init
+from auditkit.cli.metrics import metrics
 from auditkit.cli.options import flag_hint
 from auditkit.cli.render import render
 from auditkit.cli.verify import verify
@@ -54,5 +55,5 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-for _command in (audit, compare, demo, diff, explain, init, render, verify):
+for _command in (audit, compare, demo, diff, explain, init, metrics, render, verify):
     main.add_command(_command)

@@ -18,10 +18,9 @@ def diff(old: str, new: str, style: str) -> None:
     """
     from auditkit.report.coding import encode
     from auditkit.report.diffing import changes
-    from auditkit.report.gate import describe
-    from auditkit.report.notation import plain
     from auditkit.report.report import load_report
-    from auditkit.report.words import score_line
+    from auditkit.report.words import describe, score_line
+    from auditkit.stats.notation import plain
 
     before, after = load_report(old), load_report(new)
     found = list(changes(before, after))
@@ -34,7 +33,7 @@ def diff(old: str, new: str, style: str) -> None:
             click.secho(f"\n{change.kind.capitalize()}", bold=True)
             for mark, finding, report in (("-", change.old, before), ("+", change.new, after)):
                 if finding is not None:
-                    click.echo(f"{mark} {describe(finding, report.headline.metric)}")
+                    click.echo(f"{mark} {describe(finding, report.headline)}")
         if not found:
             click.echo("The findings are the same.")
     raise click.exceptions.Exit(int(any(change.is_regression for change in found)))

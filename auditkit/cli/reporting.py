@@ -27,7 +27,9 @@ class Delivery(Declared):
     def check(self) -> None:
         """Refuse what could not be delivered, before the work of an audit."""
         from auditkit.report.formats import check_path
+        from auditkit.report.frameworks import check_frameworks
 
+        check_frameworks(self.framework)
         for path in self.out:
             check_path(path)
 

@@ -19,8 +19,8 @@ def verify(path: Path, trust_model: bool) -> None:
     """
     from auditkit.auditing.provenance import versions
     from auditkit.auditing.verification import discrepancies
-    from auditkit.report.notation import plain
     from auditkit.report.report import load_report
+    from auditkit.stats.notation import plain
 
     report = load_report(path)
     found = discrepancies(report, [Path(), path.parent], trust_model=trust_model)

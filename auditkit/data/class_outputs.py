@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import MOST_CLASSES, Labels, infer_labels
+from auditkit.data.labels import Labels, infer_labels
+from auditkit.data.limits import MOST_CLASSES
 from auditkit.data.sample import Array, Task, Uses
 from auditkit.data.vectors import column, faulty_sum, finite_numbers
 from auditkit.errors import InputError, listing

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data.limits import MOST_CLASSES
 from auditkit.data.sample import Array, Task
 from auditkit.errors import InputError, listing, suggestion
 
-MOST_CLASSES = 200
 # Whole numbers with more distinct values than this are taken for a quantity, not for classes.
 _MOST_INFERRED_CLASSES = 15
 _CONVENTIONAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))

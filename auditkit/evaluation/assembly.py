@@ -20,7 +20,7 @@ from auditkit.evaluation.headline import headline_metric
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
-from auditkit.evaluation.tables import expanded, read, stacked
+from auditkit.evaluation.tables import observations, origins_of, read, stacked
 from auditkit.metrics.registry import get
 
 
@@ -38,8 +38,12 @@ def assemble(
     seed: int = 0,
     n_jobs: int | None = None,
     reading: ReadOptions | None = None,
+    for_deployment: Callable[..., Any] | None = None,
 ) -> tuple[Evaluation, list[str]]:
-    """A validated Evaluation with its predictions made, and notes on what was assumed."""
+    """A validated Evaluation with its predictions made, and notes on what was assumed.
+
+    `for_deployment` makes the assumed splits where a deployment is declared.
+    """
     _check_arguments(roles, train, model, cv)
     sources = {"data": data, "train": train, "fresh": fresh, "predictions": predictions_file}
     tables = read(sources, roles, reading or ReadOptions())
@@ -49,10 +53,10 @@ def assemble(
     adapted = None
     if model is not None or fit is not None:
         adapted = adapt(model, fit=fit, layout=modality.layout(roles) or tables.layout)
-    inputs = validation.input_columns(
-        tables.frames["data"], roles, adapted.features if adapted else None
-    )
-    table = stacked(tables.frames, roles, inputs)
+    scored_table = tables.frames["data"]
+    fitted_on = adapted.features_in(scored_table.columns) if adapted and adapted.features else None
+    inputs = validation.input_columns(scored_table, roles, fitted_on)
+    table, origins = stacked(tables.frames, roles, inputs), origins_of(tables.frames)
     validation.check_role_values(table, roles)
 
     has_output = roles.scores is not None or roles.predictions is not None
@@ -60,12 +64,16 @@ def assemble(
     is_assumed = must_fit and train is None and roles.split is None and cv is None
     cv = ASSUMED_FOLDS if is_assumed else cv
     if cv is not None and must_fit and roles.counts is not None:
-        table, roles = expanded(table, roles.counts), replace(roles, counts=None)
+        rows = observations(table[roles.counts])
+        table, origins = (part.take(rows).reset_index(drop=True) for part in (table, origins))
+        roles = replace(roles, counts=None)
         notes.append(f"To be split into folds, the counts were expanded to {len(table):,} rows.")
 
     labels = _labels(table, roles, adapted)
     y = labels.encode(table[roles.target]) if roles.target else np.zeros(len(table))
-    splits, held_back = _splits(table, len(tables.frames["data"]), y, labels, roles, cv, seed)
+    if is_assumed and roles.deployment and for_deployment:
+        cv = for_deployment(table, y, roles, inputs, seed)
+    splits, held_back = _splits(table, len(scored_table), y, labels, roles, cv, seed)
     scored = np.unique(np.concatenate([split.test for split in splits]))
     _check_classes(y[scored], labels)
     reference = Source(modality.reference_model(labels, roles), is_reference=True)
@@ -82,6 +90,7 @@ def assemble(
         reference if adapted is None and given is None else Source(adapted, given),
         reference,
         refits=must_fit,
+        origins=origins,
         split_is_assumed=is_assumed,
         validation=held_back,
         fresh=tables.frames.get("fresh"),

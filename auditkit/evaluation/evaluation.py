@@ -69,6 +69,8 @@ class Evaluation:
         The built-in model, which stands in where the user's cannot be refitted.
     refits
         Whether predictions come from fitting on each split, rather than as handed in.
+    origins
+        For each table row, the `table` that it came from and its `row` there.
     why_metric
         The reason for the metric, if the user named none.
     fresh
@@ -79,6 +81,8 @@ class Evaluation:
         Changes to the inputs: edits at fitting and predicting, masks at predicting only.
     together
         Codes of the groups of rows that a repair keeps on one side of every split.
+    periods
+        Codes of spells of time, whose rows vary together.
     strata
         Codes of the groups within which a repair scores.
     """
@@ -93,6 +97,7 @@ class Evaluation:
     source: Source
     reference: Source
     refits: bool
+    origins: pd.DataFrame
     why_metric: str | None = None
     split_is_assumed: bool = False
     validation: Array = field(default_factory=NO_ROWS.copy)
@@ -104,6 +109,7 @@ class Evaluation:
     edits: tuple[Edit, ...] = ()
     masks: tuple[Edit, ...] = ()
     together: Array | None = None
+    periods: Array | None = None
     strata: Array | None = None
     repairs: tuple[Repair, ...] = ()
     unrepaired: "Evaluation | None" = None
@@ -294,7 +300,7 @@ class Evaluation:
     def clusters(self) -> Array | None:
         """Codes of rows that are not independent: one entity, or kept together by a repair."""
         if self.entities is None:
-            return self.together
+            return self.periods if self.together is None else self.together
         return merge_groups(self.entities, self.together)
 
     @cached_property

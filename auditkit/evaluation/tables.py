@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data import validation
+from auditkit.data.columns import numbers
 from auditkit.data.reading import ReadOptions, Tables, join_predictions, read_tables
 from auditkit.data.roles import Roles
+from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import rows_by_side
 from auditkit.evaluation.modalities import modality_of
@@ -87,12 +89,21 @@ def stacked(frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ..
     return table
 
 
-def expanded(table: pd.DataFrame, counts: str) -> pd.DataFrame:
-    """One row per observation: holding out a whole row of counts would hold out a whole cell."""
-    repeats = table[counts].to_numpy(dtype=np.int64)
+def origins_of(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """For each row of the stacked table, which `table` it came from and its `row` there."""
+    sizes = {name: len(frames[name]) for name in ("data", "train") if name in frames}
+    names = pd.Categorical(list(sizes)).repeat(list(sizes.values()))
+    return pd.DataFrame(
+        {"table": names, "row": np.concatenate(list(map(np.arange, sizes.values())))}
+    )
+
+
+def observations(counts: pd.Series) -> Array:
+    """Each row once per observation: holding out a row of counts would hold out a whole cell."""
+    repeats = numbers(counts).astype(np.int64)
     if repeats.sum() > _MOST_EXPANDED_ROWS:
         raise InputError(
             f"The counts add up to {repeats.sum():,}, over the limit of {_MOST_EXPANDED_ROWS:,} "
             "for cross-validation. Pass train= or split=, or scores=."
         )
-    return table.take(np.repeat(np.arange(len(table)), repeats)).reset_index(drop=True)
+    return np.repeat(np.arange(len(counts)), repeats)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from auditkit.data.models.libraries import require
 from auditkit.errors import InputError
 from auditkit.report.report import Report
 
@@ -24,12 +25,7 @@ def log_to_mlflow(report: Report, *, run_id: str | None = None) -> None:
     >>> with mlflow.start_run():  # doctest: +SKIP
     ...     log_to_mlflow(report)
     """
-    try:
-        import mlflow
-    except ImportError as error:
-        raise InputError(
-            "MLflow is not installed. In auditkit's clone, run: pip install '.[mlflow]'"
-        ) from error
+    mlflow = require("mlflow")
     if run_id is None:
         if (active := mlflow.active_run()) is None:
             raise InputError("No MLflow run is active. Use mlflow.start_run(), or pass run_id=.")

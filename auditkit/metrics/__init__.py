@@ -5,6 +5,7 @@ returns a float: NaN, with a warning that says why, where it is undefined. `audi
 describes the other keywords, and adds an interval.
 """
 
+from auditkit.data.reading.trec import read_trec
 from auditkit.metrics.classification import (
     accuracy,
     balanced_accuracy,
@@ -49,7 +50,6 @@ from auditkit.metrics.tables import (
     score_histogram,
     threshold_table,
 )
-from auditkit.metrics.trec import read_trec
 
 __all__ = [
     "Metric",

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from auditkit.errors import InputError, suggestion
 from auditkit.report import words
-from auditkit.report.notation import plain
 from auditkit.report.parts import SEVERITIES, Finding
+from auditkit.stats.notation import plain
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -24,7 +24,7 @@ def failures(report: "Report", fail_on: str) -> list[str]:
 
     The verdict alone would not do: a "warn" that is let through can stand before a crashed check.
     """
-    reasons = [describe(finding, report.headline.metric) for finding in failing(report, fail_on)]
+    reasons = [words.describe(finding, report.headline) for finding in failing(report, fail_on)]
     reasons += [
         plain(f"{result.status.upper()} {result.name}: {result.reason}")
         for result in report.checks
@@ -33,15 +33,3 @@ def failures(report: "Report", fail_on: str) -> list[str]:
     if not any(result.has_concluded for result in report.checks):
         reasons.append("INCONCLUSIVE: no check reached a conclusion.")
     return reasons
-
-
-def describe(finding: Finding, metric: str) -> str:
-    details = {
-        "price": words.price_sentence(finding, metric),
-        "fix": finding.advice,
-        "ask": finding.question,
-        "set": finding.answer,
-    }
-    lines = [f"{words.standing(finding).upper()} {finding.check}: {finding.title}"]
-    lines += [f"    {label}: {text}" for label, text in details.items() if text]
-    return "\n".join(map(plain, lines))

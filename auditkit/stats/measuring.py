@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from auditkit.data.limits import MOST_RESAMPLES
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.errors import InputError, UndefinedMetric, suggestion
 from auditkit.metrics.registry import Metric
@@ -193,9 +194,13 @@ def _check_settings(metric: Metric, method: str, n_resamples: int, seed: int) ->
         raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
     if method == "delong" and not metric.name.startswith("roc_auc"):
         raise InputError(f"DeLong's method is for roc_auc, not {metric.name}. Use method='auto'.")
-    if not isinstance(n_resamples, Integral) or n_resamples < _FEWEST_RESAMPLES:
+    if (
+        not isinstance(n_resamples, Integral)
+        or not _FEWEST_RESAMPLES <= n_resamples <= MOST_RESAMPLES
+    ):
         raise InputError(
-            f"n_resamples is {n_resamples!r}. Pass a whole number, at least {_FEWEST_RESAMPLES}."
+            f"n_resamples is {n_resamples!r}. Pass a whole number, at least {_FEWEST_RESAMPLES} "
+            f"and at most the limit of {MOST_RESAMPLES:,}."
         )
     if not isinstance(seed, Integral):
         raise InputError(f"The seed is {seed!r}. Pass a whole number.")

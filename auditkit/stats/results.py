@@ -91,3 +91,9 @@ class ThresholdChoice:
     threshold: float
     estimates: Mapping[str, Estimate]
     note: str | None = None
+
+
+def one_sided(difference: Difference) -> float:
+    """The p-value against the difference being at most zero."""
+    half = difference.p_value / 2
+    return half if difference.value > 0 else 1 - half

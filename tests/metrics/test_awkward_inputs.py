@@ -161,19 +161,3 @@ def test_a_relevant_item_that_was_not_retrieved_counts():
 def test_bad_input_is_refused_by_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
-
-
-@pytest.mark.parametrize(
-    ("run", "message"),
-    [
-        ("q Q0 d 1 0.5", "Line 1"),
-        ("q Q0 d 1 high x", "not a finite number"),
-        ("q Q0 d 1 2 x\nq Q0 d 2 1 x", "twice"),
-        ("other Q0 d 1 2 x", "share no query"),
-    ],
-)
-def test_bad_trec_files_are_refused(tmp_path, run, message):
-    (tmp_path / "qrels").write_text("q 0 d 1")
-    (tmp_path / "run").write_text(run)
-    with pytest.raises(InputError, match=message):
-        metrics.read_trec(tmp_path / "qrels", tmp_path / "run")

@@ -25,7 +25,7 @@ def require(module: str) -> Any:
     except ImportError as error:
         extra = "mlflow" if library == "mlflow" else "models"
         raise InputError(
-            f"This model needs {library}, which could not be imported ({error}). Install the "
+            f"This needs {library}, which could not be imported ({error}). Install the "
             f"{extra} extra: in a clone of auditkit, run pip install '.[{extra}]'."
         ) from error
 

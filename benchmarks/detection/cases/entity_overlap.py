@@ -5,8 +5,9 @@ import pandas as pd
 
 from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
 
-_VISITS = 6
-_PERSONAL_RISK = {"weak": 1.0, "medium": 2.0, "strong": 4.0}
+_VISITS = 10
+_LOOKS = [f"look{at}" for at in range(6)]
+_PERSONAL_RISK = {"weak": 1.5, "medium": 2.5, "strong": 4.0}
 
 
 def generate(
@@ -18,11 +19,13 @@ def generate(
         patient = np.arange(size) // _VISITS
         risk = rng.normal(size=size)[patient] * _PERSONAL_RISK[strength]
         table = population(rng, size, shift=risk if flawed else 0.0)
-        look = rng.normal(size=(size, 3))[patient] + rng.normal(scale=0.02, size=(size, 3))
-        return table.assign(patient=patient, **{f"look{at}": look[:, at] for at in range(3)})
+        look = rng.normal(size=(size, len(_LOOKS)))[patient] + rng.normal(
+            scale=0.02, size=(size, len(_LOOKS))
+        )
+        return table.assign(patient=patient, **dict(zip(_LOOKS, look.T, strict=True)))
 
     arguments = {**hold_out(rng, visits(rows), model), "entity": "patient"}
-    features = [*FEATURES, "look0", "look1", "look2"]
+    features = [*FEATURES, *_LOOKS]
     return Case(
         arguments,
         ("patient",),
