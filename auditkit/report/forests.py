@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Figure, Forest, Table
 from auditkit.report.exhibits import Row, estimate_in
-from auditkit.report.notation import capital, metric_name, number, with_interval
 from auditkit.report.parts import Headline, Price
 from auditkit.report.words import METHODS
+from auditkit.stats.notation import capital, metric_name, number, with_interval
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

@@ -15,7 +15,7 @@ class Item:
     """One thing that a framework asks for.
 
     It is supported when all that it `needs` is there, unless something is left that a `person`
-    must do. Evidence in `also` is cited where it exists, and can flag the item too.
+    must do. Evidence in `also` counts too, unless the audit had no means to gather it.
     """
 
     number: str

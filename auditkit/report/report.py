@@ -11,10 +11,10 @@ from auditkit.errors import InputError
 from auditkit.report.coding import decode, encode
 from auditkit.report.formats import save
 from auditkit.report.gate import failures
-from auditkit.report.notation import counted, plain, point
 from auditkit.report.parts import CheckResult, Finding, Headline, Severity, Verdict
 from auditkit.report.terminal import summary
 from auditkit.report.words import opening
+from auditkit.stats.notation import counted, plain, point
 from auditkit.stats.results import Estimate
 
 SCHEMA = 1

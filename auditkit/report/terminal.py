@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.text import Text
 
 from auditkit.report import words
-from auditkit.report.notation import counted, plain, shortened
 from auditkit.report.parts import Finding
+from auditkit.stats.notation import counted, plain, shortened
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

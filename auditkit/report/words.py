@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from auditkit.report.notation import (
+from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
+from auditkit.stats.notation import (
     capital,
     counted,
     joined,
@@ -13,7 +14,6 @@ from auditkit.report.notation import (
     point,
     with_interval,
 )
-from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -169,7 +169,8 @@ def price_basis(price: Price) -> str:
     """How a price was measured, and after which other repairs."""
     is_reference = price.model == "reference" and price.method != "reference-model"
     how = f"Measured {METHODS[price.method]}{' the reference model' if is_reference else ''}."
-    return f"{how} Both figures are {joined(price.after)}." if price.after else how
+    after = f"Both figures are {joined(price.after)}." if price.after else None
+    return " ".join(filter(None, [how, after, price.inflation.note]))
 
 
 def waiver_sentence(waiver: Waiver) -> str:

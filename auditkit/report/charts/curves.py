@@ -9,7 +9,7 @@ from auditkit.data.sample import Array
 from auditkit.report.blocks import ACCENT, CONTRAST, INK, MUTED
 from auditkit.report.charts.canvas import axes, legend
 from auditkit.report.exhibits import exhibit, real, required
-from auditkit.report.notation import number, plain
+from auditkit.stats.notation import number, plain
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

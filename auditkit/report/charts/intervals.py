@@ -10,7 +10,7 @@ from auditkit.report import forests
 from auditkit.report.blocks import ACCENT, CONTRAST, MUTED, Table
 from auditkit.report.charts.canvas import axes
 from auditkit.report.exhibits import real, required
-from auditkit.report.notation import plain
+from auditkit.stats.notation import plain
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from auditkit.report import forests, words
-from auditkit.report.blocks import Badge, Block, Code, Document, Paragraph, Section, Table
+from auditkit.report.blocks import Badge, Block, Bullets, Code, Document, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
 from auditkit.report.outline import checks, findings, maps, performance, record, reliance, study
 
@@ -54,6 +54,8 @@ def _lead(report: "Report") -> Iterator[Block]:
     yield forests.steps(report.headline)
     if caveats := words.caveats(report):
         yield Paragraph(" ".join(caveats))
+    if unrepaired := report.headline.correction.unrepaired:
+        yield Bullets([f"Not repaired: {flaw.title} {flaw.reason}" for flaw in unrepaired])
     asked = words.open_questions(report)
     questions = [
         (f"{finding.question} (finding {number})", Code(finding.answer or ""))

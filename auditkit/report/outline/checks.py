@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Badge, Block, Bullets, Code, Paragraph, Section, Table
-from auditkit.report.notation import capital, joined, shortened
 from auditkit.report.outline.findings import numbered
 from auditkit.report.parts import CheckResult, Status
+from auditkit.stats.notation import capital, joined, shortened
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

@@ -5,7 +5,7 @@ from typing import Any
 
 from auditkit.report.blocks import Block, Bullets, Facts, Figure, Forest, Section, Table
 from auditkit.report.exhibits import Row, estimate_in
-from auditkit.report.notation import capital, metric_name, number, p_value, shortened, with_interval
+from auditkit.stats.notation import capital, metric_name, number, p_value, shortened, with_interval
 
 _MOST_ITEMS = 12
 _MOST_ROWS = 15
@@ -19,16 +19,19 @@ _LABELS = {"also": "Also found", "n": "Rows", "p_value": "p-value"}
 def evidence(found: Mapping[str, Any]) -> Iterator[Block]:
     """The test and the single values as facts, and then the lists and tables."""
     facts, blocks = list(_test(found)), []
-    totals = {f"{key}_total" for key, value in found.items() if isinstance(value, list)}
-    shown_elsewhere = {"examples", *totals, *(_OF_THE_TEST if facts else ())}
+    totals = {
+        key: total
+        for key, value in found.items()
+        if isinstance(value, list) and isinstance(total := found.get(f"{key}_total"), int)
+    }
+    told = {"examples", *(f"{key}_total" for key in totals), *(_OF_THE_TEST if facts else ())}
     for key, value in found.items():
-        if key in shown_elsewhere or value in (None, [], {}):
+        if key in told or value in (None, [], {}):
             continue
-        total = found.get(f"{key}_total") if isinstance(value, list) else None
-        if block := _block(key, value, total):
+        if block := _block(key, value, totals.get(key)):
             blocks += block
         else:
-            facts.append((label(key), _value(key, value, total)))
+            facts.append((label(key), _value(key, value, totals.get(key))))
     if facts or blocks:
         yield Section("Evidence", [Facts(facts), *blocks] if facts else blocks)
 
@@ -57,11 +60,11 @@ def cell(value: Any) -> str:
 def _test(found: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if not _is_estimate(effect := found.get("effect")):
         return
-    text = f"{capital(found.get('quantity', 'the effect'))} is {cell(effect)}"
+    text = f"{capital(cell(found.get('quantity', 'the effect')))} is {cell(effect)}"
     if found.get("floor") is not None:
-        text += f", where {number(found['floor'])} starts to matter"
+        text += f", where {cell(found['floor'])} starts to matter"
     if found.get("p_value") is not None:
-        text += f" (adjusted p-value {p_value(found['p_value'])})"
+        text += f" (adjusted p-value {_entry('p_value', found['p_value'])})"
     yield "Effect", f"{text}."
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from PIL import Image
 
 from auditkit.report.blocks import Block, Images, Paragraph, Table
-from auditkit.report.notation import counted
 from auditkit.report.outline.evidence import cell
+from auditkit.stats.notation import counted
 
 _MOST_PER_FINDING = 8
 _LONGEST_SIDE = 200
@@ -45,7 +45,7 @@ def _blocks(example: Any) -> Iterator[Block]:
     try:
         if pngs := [_thumbnail(image) for image in example.get("images", ())]:
             yield Images(caption, pngs)
-    except (OSError, TypeError, ValueError, Image.DecompressionBombError):
+    except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError):
         yield Paragraph(f"{caption} (The images cannot be read as PNG.)", is_aside=True)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from auditkit.report import forests, words
 from auditkit.report.blocks import Badge, Block, Code, Facts, Paragraph, Section
-from auditkit.report.outline.evidence import evidence
+from auditkit.report.outline.evidence import cell, evidence
 from auditkit.report.outline.examples import Gallery
 from auditkit.report.parts import Finding
 
@@ -34,9 +34,11 @@ def _account(finding: Finding, report: "Report") -> Iterator[Block]:
     metric = report.headline.metric
     price = words.price_sentence(finding, metric)
     asks = next((check.asks for check in report.checks if check.name == finding.check), "")
+    is_unnamed = any(column not in finding.title for column in finding.columns)
     facts = {
         "Waived": finding.waiver and words.waiver_sentence(finding.waiver),
         "Check": f"{finding.check} ({finding.family}). {asks}".strip(),
+        "Columns": cell(list(finding.columns)) if is_unnamed else None,
         "Price": f"{price} {words.price_basis(finding.price)}" if finding.price else price,
         "Fix": finding.advice,
         "Question": finding.question,

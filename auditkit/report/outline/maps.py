@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal
 from auditkit.report.blocks import Badge, Block, Paragraph, Table
 from auditkit.report.exhibits import exhibit
 from auditkit.report.frameworks import Item, framework
-from auditkit.report.notation import joined, metric_name, with_interval
 from auditkit.report.outline.findings import numbered
 from auditkit.report.outline.study import STATEMENTS
+from auditkit.report.words import open_questions
+from auditkit.stats.notation import joined, metric_name, with_interval
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -31,12 +32,13 @@ _ALWAYS = {
     "gaps": "the list of what was not checked",
     "provenance": "the provenance",
 }
+_LEADS = {"flagged": "Flagged", "unsettled": "Open", "present": "Given", "lacking": "Lacking"}
 _OF_THE_MODEL = ("score", "subgroups", "reliance", "slices", "scoring")
 
 
 @dataclass(frozen=True)
 class _Piece:
-    state: Literal["present", "flagged", "lacking"]
+    state: Literal["flagged", "unsettled", "present", "lacking"]
     text: str
 
 
@@ -57,7 +59,7 @@ def _assessed(item: Item, report: "Report") -> tuple[Badge, str]:
     status = "supported" if states == {"present"} and needed and not item.person else "for a person"
     sentences = [
         f"{lead}: {'; '.join(piece.text for piece in pieces if piece.state == state)}."
-        for state, lead in (("flagged", "Flagged"), ("present", "Given"), ("lacking", "Lacking"))
+        for state, lead in _LEADS.items()
         if state in states
     ]
     if item.person:
@@ -105,7 +107,10 @@ def _check(name: str, report: "Report") -> _Piece:
         ]
         return _Piece("flagged", f"{name}, in finding{'s' * (len(numbers) > 1)} {joined(numbers)}")
     if result.status != "passed":
-        return _Piece("lacking", f"{name} ({result.status})")
+        is_skipped = result.status == "skipped"
+        return _Piece("lacking" if is_skipped else "unsettled", f"{name} ({result.status})")
+    if any(finding.check == name for finding in open_questions(report)):
+        return _Piece("unsettled", f"the question that {name} asks")
     if result.family in _OF_THE_MODEL and report.headline.model == "reference":
         return _Piece("lacking", f"{name} for your own model")
     if result.family == "contamination" and exhibit(report, "design").get("split_is_assumed"):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from auditkit.report import forests
 from auditkit.report.blocks import Block, Bullets, Chart, Charts, Figure, Paragraph, Section, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit, rows_of
-from auditkit.report.notation import joined, metric_name, number, with_interval
 from auditkit.report.outline.evidence import cell, label
+from auditkit.stats.notation import joined, metric_name, number, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Block, Code, Facts, Figure, Form, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
-from auditkit.report.notation import counted, shortened
 from auditkit.report.outline.study import STATEMENTS
+from auditkit.stats.notation import counted, shortened
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -43,8 +43,11 @@ def methods(report: "Report") -> Iterator[Block]:
     )
     if exhibit(report, "design").get("folds", 1) > 1:
         intervals += " Each score is the mean over the folds."
+    for name, score in (("reported", reported), ("corrected", headline.corrected)):
+        if score and score.note:
+            intervals += f" Of the {name} score: {score.note}"
     facts = [
-        ("Intervals", " ".join(filter(None, [intervals, reported.note]))),
+        ("Intervals", intervals),
         ("Severity", _SEVERITY),
         ("Passes", _PASSES),
     ]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from auditkit.report import forests
 from auditkit.report.blocks import Block, Figure, Paragraph, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit
-from auditkit.report.notation import with_interval
+from auditkit.stats.notation import with_interval
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

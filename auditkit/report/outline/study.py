@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Block, Bullets, Facts, Figure, Section, Table
 from auditkit.report.exhibits import Row, exhibit, rows_of
-from auditkit.report.notation import capital, metric_name, number, percent
 from auditkit.report.outline.evidence import cell
+from auditkit.stats.notation import capital, metric_name, number, percent
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from auditkit.report import blocks
 from auditkit.report.charts.canvas import picture
-from auditkit.report.notation import plain
+from auditkit.stats.notation import plain
 
 
 def html(document: blocks.Document) -> str:

@@ -18,12 +18,12 @@ from auditkit.report.blocks import (
     Section,
     Table,
 )
-from auditkit.report.notation import joined, plain
+from auditkit.stats.notation import joined, plain
 
 # Only what could act as markup is escaped, so that the source stays readable too.
 _MARKUP = re.compile(
-    r"[\\`*|~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?=[\^!xX ])|:(?=//)|(?<=www)\.|@"
-    r"|^[-+=](?![\d.])"
+    r"[\\`*|~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[])|\[(?=\^)|:(?=//)|(?<=www)\.|@"
+    r"|^[-+=](?![\d.])|^\["
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
 

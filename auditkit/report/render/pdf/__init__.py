@@ -7,10 +7,10 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate
 
 from auditkit.report.blocks import MUTED, Document
-from auditkit.report.notation import counted, plain
 from auditkit.report.render.pdf.fonts import SERIF, register_fonts
 from auditkit.report.render.pdf.story import Story
 from auditkit.report.render.pdf.styles import MARGIN, PAGE, WIDTH
+from auditkit.stats.notation import counted, plain
 
 _FOOT = MARGIN - 22
 

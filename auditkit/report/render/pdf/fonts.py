@@ -12,7 +12,7 @@ from matplotlib.font_manager import findSystemFonts
 from reportlab.pdfbase.pdfmetrics import getFont, registerFont, stringWidth
 from reportlab.pdfbase.ttfonts import TTFError, TTFont
 
-from auditkit.report.notation import plain
+from auditkit.stats.notation import plain
 
 # These come with matplotlib, and cover the Latin, Greek and Cyrillic scripts.
 SERIF, SERIF_BOLD = "STIXGeneral", "STIXGeneralBol"
