@@ -56,6 +56,8 @@ def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
 def method_of(before: Evaluation, after: Evaluation, reported: Evaluation) -> Method:
     if after.source is not reported.source:
         return "reference-model"
+    if after.allowance is not before.allowance:
+        return "discount"
     if after.masks != before.masks:
         return "masking"
     same_fits = (before.edits, before.refits) == (after.edits, after.refits) and all(

@@ -15,6 +15,7 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Model, Output
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Sample
+from auditkit.evaluation.allowance import discounted, with_allowance
 from auditkit.evaluation.cache import digest
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
@@ -85,6 +86,8 @@ class Evaluation:
         Codes of spells of time, whose rows vary together.
     strata
         Codes of the groups within which a repair scores.
+    allowance
+        The luck that a repair takes off the headline score.
     """
 
     table: pd.DataFrame
@@ -111,6 +114,7 @@ class Evaluation:
     together: Array | None = None
     periods: Array | None = None
     strata: Array | None = None
+    allowance: Difference | None = None
     repairs: tuple[Repair, ...] = ()
     unrepaired: "Evaluation | None" = None
 
@@ -158,7 +162,10 @@ class Evaluation:
             for sample in (self.sample, changed.sample)
         ]
         better, worse = pair if metric.direction == "higher" else pair[::-1]
-        return difference(worse, better, metric, seed=self.seed)
+        loss = difference(worse, better, metric, seed=self.seed)
+        if metric is not self.metric or not changed.allowance or self.allowance:
+            return loss
+        return with_allowance(loss, changed.allowance)
 
     @cached_property
     def sample(self) -> Sample:
@@ -305,7 +312,8 @@ class Evaluation:
 
     @cached_property
     def _headline(self) -> Estimate:
-        return measure(self.sample, self.metric, seed=self.seed)
+        score = measure(self.sample, self.metric, seed=self.seed)
+        return discounted(score, self.allowance, self.metric) if self.allowance else score
 
     @property
     def _needs_fit_to_predict(self) -> bool:

@@ -10,7 +10,7 @@ SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
 Status = Literal["passed", "flagged", "inconclusive", "skipped", "errored"]
 Outcome = Literal["fail", "warn", "info", "passed", "inconclusive"]
 Verdict = Literal["fail", "warn", "inconclusive", "pass"]
-Method = Literal["refit", "rescoring", "masking", "reference-model"]
+Method = Literal["refit", "rescoring", "masking", "discount", "reference-model"]
 Whose = Literal["yours", "reference"]
 
 
