@@ -9,7 +9,7 @@ from auditkit.cli.options import format_flag, given, reading_flags, reading_opti
 from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError
-from auditkit.report.notation import metric_name, p_value, point, with_interval
+from auditkit.stats.notation import metric_name, p_value, point, with_interval
 from auditkit.stats.results import Comparison, Estimate, ModelDifference
 
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -99,8 +99,9 @@ def _conclusion(
         if found.value:
             yield f"A difference of {point(found)} could be chance."
         if found.rows_needed:
+            rounded = float(f"{found.rows_needed:.3g}")
             yield (
-                f"About {found.rows_needed:,} such rows would settle it: if the difference is "
+                f"About {rounded:,.0f} such rows would settle it: if the difference is "
                 "truly this large, they would show it four times in five."
             )
         if margin is None:

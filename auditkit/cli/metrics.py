@@ -18,7 +18,7 @@ from auditkit.cli.options import (
 from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, UndefinedMetric
-from auditkit.report.notation import interval, joined, metric_name, number, point
+from auditkit.stats.notation import interval, joined, metric_name, number, point
 from auditkit.stats.results import Estimate
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 from auditkit.report.coding import encode
-from auditkit.report.notation import plain
+from auditkit.stats.notation import plain
 
 _WIDTH = 100
 

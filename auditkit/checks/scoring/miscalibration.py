@@ -15,7 +15,7 @@ from auditkit.metrics.registry import get
 from auditkit.stats.intervals import two_sided_p
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.measuring import measure
-from auditkit.report.notation import percent, with_interval
+from auditkit.stats.notation import percent, with_interval
 from auditkit.stats.results import Estimate
 
 _PROBABILITIES = Need(

@@ -11,7 +11,7 @@ from auditkit.metrics.grouping import one_against_rest
 from auditkit.metrics.registry import get
 from auditkit.metrics.regression import share_of_squared_error
 from auditkit.stats.measuring import measure
-from auditkit.report.notation import metric_name, number, percent, with_interval
+from auditkit.stats.notation import metric_name, number, percent, with_interval
 
 _HIGH_ACCURACY = 0.8
 _HIGH_AUC = 0.9

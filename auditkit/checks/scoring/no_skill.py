@@ -5,17 +5,16 @@ from dataclasses import replace
 from auditkit.analysis.baselines import Skill, skill_over_chance, skill_over_previous_value
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
-from auditkit.checks.signal import Signal
+from auditkit.checks.signal import Basis, Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.splits import crossing_rows
 from auditkit.metrics.registry import get
-from auditkit.report.notation import metric_name, number, with_interval
+from auditkit.stats.notation import metric_name, number, with_interval
 
 _TARGET = Need(lambda e: e.labels.task != "density", "a target that a trivial rule could predict")
 _FEWEST_ROWS = 10
-# The usual floor of 0.02 is this share of the way from an AUC of 0.5 to 1.
-_SHARE_OF_ROOM = 0.04
-_USEFUL_AUC = 0.6
+# Shares of the way from the baseline to a perfect score. In ROC AUC, they are 0.52 and 0.6.
+_LEAST_SHARE, _USEFUL_SHARE = 0.04, 0.2
 _ADVICE = (
     "Report the baseline beside the score. Check the labels, the positive class and the "
     "threshold; if they are right, the model needs better inputs."
@@ -38,9 +37,10 @@ def no_skill(
     It scores the best constant prediction for the test rows (in a ranking, a random order of the
     retrieved items), and pairs it with the model. It warns if the whole interval of the gain lies
     under `least_gain`: 0.02, or 2% of a loss, and less where the baseline is near 0 or near
-    perfect. It also warns if the scores are not shown to rank better than chance, and ROC AUC is
-    shown to be under 0.6. It passes only if the gain is shown to be above zero. A metric that a
-    constant can do well on, such as recall, gives way to balanced accuracy, ROC AUC or R².
+    perfect. It passes if the gain is shown to be above zero. Between the two it is inconclusive,
+    but still warns if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to
+    perfect; predicted labels (by balanced accuracy) and rankings are held to the same fifth. A
+    metric that a constant can do well on, such as recall, gives way to one that it cannot.
 
     With `time`, the model must also beat the target of the latest earlier time, within each
     entity if there is one. That is left out for new entities, and for a target that never
@@ -62,7 +62,7 @@ def no_skill(
         return
     signal = _judged(skill, least_gain)
     if signal.basis == "undecided":
-        signal = _ranking_by_chance(evaluation) or signal
+        signal = _near_chance(evaluation) or signal
     yield from _shown(signal)
     is_worth_asking = signal.basis != "rule" and previous_value and _has_history(evaluation)
     if is_worth_asking and (skill := skill_over_previous_value(evaluation, skill.metric)):
@@ -70,27 +70,23 @@ def no_skill(
 
 
 def _judged(skill: Skill, least_gain: float) -> Signal:
-    gain, floor = skill.gain, _floor(skill, least_gain)
-    figures = (
-        f"{metric_name(skill.metric.name)} {number(skill.model_score)} against "
-        f"{number(skill.baseline_score)}, a gain of {with_interval(gain)}"
-    )
-    evidence = {
-        "metric": skill.metric.name,
-        "baseline": skill.baseline,
-        "model_score": skill.model_score,
-        "baseline_score": skill.baseline_score,
-        "gain": gain,
-        "floor": floor,
-    }
-    if gain.n >= _FEWEST_ROWS and gain.high < floor:
+    gain = skill.gain
+    if gain.n >= _FEWEST_ROWS and gain.high < _floor(skill, least_gain):
         how = "worse" if gain.high < 0 else "barely better" if gain.low > 0 else "no better"
-        title = f"The model does {how} than {skill.baseline}: {figures}."
-        return Signal(title, "rule", advice=_ADVICE, evidence=evidence)
+        return _signal(f"The model does {how} than", "rule", skill)
     if gain.n >= _FEWEST_ROWS and gain.low > 0:
-        return Signal(f"The model beats {skill.baseline}: {figures}.", "clear")
-    title = f"The test rows do not show that the model beats {skill.baseline}: {figures}."
-    return Signal(title, "undecided", advice="Score more rows.", evidence=evidence)
+        return _signal("The model does better than", "clear", skill)
+    return _signal("The model is not shown to do better than", "undecided", skill)
+
+
+def _signal(claim: str, basis: Basis, skill: Skill) -> Signal:
+    return Signal(
+        f"{claim} {skill.baseline}: {metric_name(skill.metric.name)} {number(skill.model_score)} "
+        f"against {number(skill.baseline_score)}, a gain of {with_interval(skill.gain)}.",
+        basis,
+        advice=_ADVICE if basis == "rule" else "Report that baseline, and score more rows.",
+        evidence={**vars(skill), "metric": skill.metric.name},
+    )
 
 
 def _floor(skill: Skill, least_gain: float) -> float:
@@ -99,16 +95,20 @@ def _floor(skill: Skill, least_gain: float) -> float:
     # To double an average precision of 0.001 is skill, and so is going from 0.99 to 1.
     is_share = skill.metric.bounds == (0, 1) and skill.metric.direction == "higher"
     doubling = skill.baseline_score if is_share and skill.baseline_score else math.inf
-    return min(least_gain, _SHARE_OF_ROOM * skill.room, doubling)
+    return min(least_gain, _LEAST_SHARE * skill.room, doubling)
 
 
-def _ranking_by_chance(evaluation: Evaluation) -> Signal | None:
-    """Ruling out a gain of 0.02 takes some 10,000 rows; ruling out a useful ranking, hundreds."""
-    auc = evaluation.score(get("roc_auc"))
-    if not (auc.low <= 0.5 and auc.high < _USEFUL_AUC):
+def _near_chance(evaluation: Evaluation) -> Signal | None:
+    """To rule out a gain of 0.02 takes some 10,000 rows; to rule out a useful one, hundreds."""
+    sample, metric = evaluation.sample, evaluation.metric
+    if sample.task == "regression":
         return None
-    title = f"The scores rank rows little or no better than chance: ROC AUC {with_interval(auc)}."
-    return Signal(title, "rule", advice=_ADVICE, evidence={"roc_auc": auc})
+    if sample.classes:
+        metric = get("balanced_accuracy" if sample.scores is None else "roc_auc")
+    skill = skill_over_chance(evaluation, metric)
+    if skill and skill.gain.low <= 0 and skill.gain.high < _USEFUL_SHARE * skill.room:
+        return _signal("The model does little or no better than", "rule", skill)
+    return None
 
 
 def _has_history(evaluation: Evaluation) -> bool:
@@ -125,7 +125,7 @@ def _about_history(signal: Signal, evaluation: Evaluation) -> Signal:
     return replace(
         signal,
         columns=tuple(filter(None, (evaluation.roles.time, evaluation.roles.entity))),
-        advice="Report that baseline beside the score, and give the model the previous value.",
+        advice="Report that baseline, and give the model the previous value as an input.",
         question="Is the previous value of the target known when the prediction is made?",
         answer="check_options.no-skill.previous_value = false",
     )

@@ -12,7 +12,7 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import difference, measure
-from auditkit.report.notation import metric_name, number
+from auditkit.stats.notation import metric_name, number
 
 _OWN_MODEL = Need(lambda e: not e.source.is_reference, "a model of yours: pass model= or scores=")
 _TRAIN_OUTPUT = Need(has_train_output, "the scores of the train rows too, or model=")
@@ -61,6 +61,9 @@ def overfitting(
     floor = loss_gap * abs(on_test) if metric.is_loss else score_gap
     if test.task == "density":
         floor = _LIKELIHOOD_FLOOR * _spread(train)
+    if not floor:
+        yield Signal("The score leaves no scale on which to judge a gap.", "undecided")
+        return
     is_harmful = rests_on_probabilities(evaluation) and (
         measure(evaluation.out_of_fold, SLOPE).high < _OVERCONFIDENT_SLOPE
     )

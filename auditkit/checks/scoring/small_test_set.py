@@ -6,7 +6,8 @@ import numpy as np
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.report.notation import metric_name, number, with_interval
+from auditkit.stats.intervals import critical_value
+from auditkit.stats.notation import metric_name, number, with_interval
 
 # A loss has a floor of 5% where a score has 0.02, so its widths are this much larger, relatively.
 _RELATIVE_WIDTH = 2.5
@@ -76,7 +77,11 @@ def _wide_interval(evaluation: Evaluation, widest: float) -> Iterator[Signal]:
     width = score.high - score.low
     # More rows only make the largest error larger.
     if has_scale and metric.name != "max_error" and 0 < widest < width < math.inf:
-        needed = math.ceil(score.n * (width / widest) ** 2)
+        # The skew of a small sample's interval fades with more rows; the standard error says how.
+        plain_width = 2 * critical_value(0.05) * score.standard_error
+        needed = math.ceil(
+            score.n * ((plain_width if plain_width > widest else width) / widest) ** 2
+        )
         yield Signal(
             f"On {score.n:,} test rows, {metric_name(metric.name)} is known only roughly: "
             f"{with_interval(score)}.",

@@ -1,4 +1,4 @@
-"""Accuracy is the headline. In the flawed case the positive class is rare, and hardly ever found."""
+"""Accuracy is the headline. In the flawed case the positive class is rare, and seldom found."""
 
 import numpy as np
 
