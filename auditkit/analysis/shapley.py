@@ -82,7 +82,7 @@ def _there_and_back(
     batch = max(_CELLS_AT_ONCE // frame.shape[1], 1)
     for first in range(0, n_steps := 2 * size * (width - 1), batch):
         walk, step = np.divmod(np.arange(first, min(first + batch, n_steps)), width - 1)
-        donors = np.where(both[walk].T <= step, walk % size, start)
+        donors = np.where(step >= both[walk].T, walk % size, start)
         moved = [
             part.take(rows).reset_index(drop=True) for part, rows in zip(parts, donors, strict=True)
         ]

@@ -1,6 +1,7 @@
 """Shuffle columns among the test rows: the mask that shows whether a model reads them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,16 +45,20 @@ def one_row_each(evaluation: Evaluation, most: int = _MOST_OBSERVATIONS) -> Eval
         counts = evaluation.rng("one row each").binomial(counts, most / counts.sum())
     added = np.repeat(np.arange(len(table)), counts)
     rows = np.concatenate([np.arange(len(table)), added])
+    per_row: dict[str, Any] = {
+        name: values[rows]
+        for name in ("y", "together", "periods", "strata")
+        if (values := getattr(evaluation, name)) is not None
+    }
     return replace(
         evaluation,
+        **per_row,
         table=pd.concat([table, table.take(added).assign(**{column: 1})], ignore_index=True),
-        y=evaluation.y[rows],
+        origins=evaluation.origins.take(rows).reset_index(drop=True),
         splits=tuple(
             replace(split, test=len(table) + np.flatnonzero(np.isin(added, split.test)))
             for split in evaluation.splits
         ),
-        together=None if evaluation.together is None else evaluation.together[rows],
-        strata=None if evaluation.strata is None else evaluation.strata[rows],
         # The added rows' positions mean other rows elsewhere, so outputs are not shared.
         source=replace(evaluation.source, outputs=Source().outputs),
     )

@@ -47,12 +47,18 @@ def commonest_levels(coded: Array, n_known: int) -> Array:
     return indicators
 
 
+def tame_numbers(column: pd.Series) -> Array:
+    """A numeric column with infinities as NaN, and nothing so large that a sum would overflow."""
+    values = numbers(column)
+    return np.where(np.isfinite(values), values.clip(-1e150, 1e150), np.nan)
+
+
 def _terms(column: pd.Series, n_known: int) -> Array:
     """Indicators of levels, or a line that may bend at the quartiles and stops at the range."""
     if not is_numeric(column):
         return commonest_levels(codes(column) + 1, n_known).astype(float)
-    values = numbers(column)
-    is_present = np.isfinite(values)
+    values = tame_numbers(column)
+    is_present = ~np.isnan(values)
     seen = values[:n_known][is_present[:n_known]]
     if not seen.size or seen.min() == seen.max():
         return is_present[:, None].astype(float)

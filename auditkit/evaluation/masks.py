@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import codes, is_numeric, numbers
+from auditkit.data.columns import codes, is_numeric
 from auditkit.data.sample import Array
-from auditkit.evaluation.additive import commonest_levels, predict_additively
+from auditkit.evaluation.additive import commonest_levels, predict_additively, tame_numbers
 
 _ROWS_TO_LEARN_FROM = 3000
 
@@ -69,8 +69,8 @@ def _filled(inputs: pd.DataFrame, source: pd.DataFrame, donors: dict[str, Array]
 
 def _typical_row(column: pd.Series) -> int:
     if is_numeric(column):
-        values = numbers(column)
-        present = np.flatnonzero(np.isfinite(values))
+        values = tame_numbers(column)
+        present = np.flatnonzero(~np.isnan(values))
         return int(present[np.argsort(values[present])[present.size // 2]]) if present.size else 0
     coded = codes(column)
     return int(np.argmax(coded == np.bincount(coded[coded >= 0], minlength=1).argmax()))
@@ -79,8 +79,7 @@ def _typical_row(column: pd.Series) -> int:
 def _as_targets(column: pd.Series) -> Array:
     """A column of numbers, NaN where unknown, or one for each common level; none if constant."""
     if is_numeric(column):
-        values = numbers(column)[:, None]
-        values[~np.isfinite(values)] = np.nan
+        values = tame_numbers(column)[:, None]
         return values if np.unique(values[~np.isnan(values)]).size > 1 else values[:, :0]
     indicators = commonest_levels(codes(column), len(column)).astype(float)
     return indicators if indicators.shape[1] > 1 else indicators[:, :0]
@@ -93,6 +92,6 @@ def _nearest_rows(targets: Array, expected: Array) -> Array:
         return likeliest
     present = np.flatnonzero(~np.isnan(targets[:, 0]))
     distinct, first = np.unique(targets[present, 0], return_index=True)
-    between = distinct[1:] / 2 + distinct[:-1] / 2
+    between = (distinct[1:] + distinct[:-1]) / 2
     nearest: Array = present[first[np.searchsorted(between, expected[:, 0])]]
     return nearest

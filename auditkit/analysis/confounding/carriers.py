@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from auditkit.analysis.confounding.halves import halves
 from auditkit.analysis.confounding.strata import Strata, label_classes
+from auditkit.analysis.halves import halved
 from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
@@ -49,7 +49,7 @@ def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
     label differs between sites that differ in prevalence, but not within a class. An honest
     cause of the label differs between them within a class, but not overall.
     """
-    sample = bounded_sample(evaluation)
+    sample, is_first = halved(bounded_sample(evaluation), evaluation.rng("carriers"))
     wanted = strata.largest(sample, _MOST_STRATA)
     columns = [name for name in plain_features(evaluation) if name not in strata.columns]
     if not wanted or not columns:
@@ -57,16 +57,15 @@ def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
     place = np.full(len(strata.names), len(wanted))
     place[wanted] = np.arange(len(wanted))
     sites, classes = place[strata.codes[sample.identities]], label_classes(sample)
-    parts = halves(sample, evaluation.rng("carriers"))
+    half, counts = is_first.astype(np.int64), sample.observations
     # At worst, all the rows of an entity say as much as one.
-    sizes = np.ones(1) if sample.entities is None else np.bincount(sample.entities, sum(parts))
+    sizes = np.ones(1) if sample.entities is None else np.bincount(sample.entities, counts)
     redundancy = sizes @ sizes / sizes.sum()
     aucs, z_values = np.empty((2, len(columns), len(wanted)))
     for at, name in enumerate(columns):
         bins = _bins(evaluation.table[name].take(sample.identities))
         tables = np.zeros((2, classes.max() + 1, bins.max() + 1, len(wanted) + 1))
-        for table, counts in zip(tables, parts, strict=True):
-            np.add.at(table, (classes, bins, sites), counts)
+        np.add.at(tables, (half, classes, bins, sites), counts)
         found = [_held_out_auc(view) for view in (tables, tables.sum(axis=1, keepdims=True))]
         aucs[at], z_values[at] = np.min(found, axis=0)[:, :-1]
     p_values = holm(ndtr(-z_values.ravel() / np.sqrt(redundancy))).reshape(aucs.shape)

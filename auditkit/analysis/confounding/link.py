@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditkit.analysis.confounding.halves import halves
 from auditkit.analysis.confounding.strata import Stratified, label_classes, scored
+from auditkit.analysis.halves import halved
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import CannotScore
 from auditkit.evaluation.repairs.columns import DropColumns
@@ -19,26 +19,24 @@ _MOST_REFITS = 5
 def score_alone(stratified: Stratified) -> Estimate:
     """The score of giving each row its stratum's mean label, learnt on the other half of rows."""
     evaluation = stratified.evaluation
-    sample = evaluation.out_of_fold
+    sample, is_first = halved(evaluation.out_of_fold, evaluation.rng("confounder alone"))
     coded = stratified.strata.codes[sample.identities]
-    first, second = halves(sample, evaluation.rng("confounder alone"))
-    guesses = np.concatenate([_means(sample, coded, counts)[coded] for counts in (second, first)])
-    both = replace(
-        sample.take(np.tile(np.arange(len(sample)), 2)),
+    guesses = _means(sample, coded, is_first)[coded]
+    guesses[is_first] = _means(sample, coded, ~is_first)[coded[is_first]]
+    guessed = replace(
+        sample,
         scores=guesses if sample.classes else None,
         predictions=None if sample.classes else guesses,
-        counts=np.concatenate([first, second]).astype(float),
-        folds=np.repeat([0, 1], len(sample)),
+        folds=is_first.astype(np.int64),
         rows=None,
     )
-    return measure(both.take(both.observations > 0), stratified.metric)
+    return measure(guessed.take(guessed.observations > 0), stratified.metric)
 
 
-def _means(sample: Sample, coded: Array, counts: Array) -> Array:
-    """Each stratum's mean label, shrunk by one row towards the mean of all."""
+def _means(sample: Sample, coded: Array, is_seen: Array) -> Array:
+    """Each stratum's mean label on the seen rows, shrunk by one row towards the mean of all."""
     values = np.eye(len(sample.classes))[sample.y] if sample.task == "multiclass" else sample.y
-    mass = replace(sample, counts=counts).mass
-    mass = mass * (counts.sum() / (mass.sum() or 1))
+    mass = is_seen * sample.mass * (sample.observations.sum() / sample.mass.sum())
     totals = np.zeros((coded.max() + 1, *values.shape[1:]))
     np.add.at(totals, coded, (values.T * mass).T)
     overall = totals.sum(axis=0) / (mass.sum() or 1)

@@ -17,6 +17,7 @@ from auditkit.stats.means import mean_estimate
 
 _LEAST_CORRELATION = 0.1
 _ALPHA = 0.001
+_ALPHA_WITHIN = 0.01
 _MOST_LEVELS = 6
 
 
@@ -34,8 +35,9 @@ class Reversal:
 def find_reversals(evaluation: Evaluation, strata: Strata) -> list[Reversal]:
     """The subgroups and features whose link to the label changes sign, strongest first.
 
-    For a two-valued column and label, the sign within strata is that of Mantel and Haenszel's
-    log odds ratio.
+    Between two groups the change of sign is enough, as in Berkeley's admissions; with two classes
+    it is that of Mantel and Haenszel's log odds ratio. A quantity must go the other way
+    significantly, or every carrier whose link merely vanishes would be listed.
     """
     sample = bounded_sample(evaluation)
     coded, mass = strata.codes[sample.identities], sample.mass
@@ -48,7 +50,9 @@ def find_reversals(evaluation: Evaluation, strata: Strata) -> list[Reversal]:
             tried += 1
             products = _deviations(x, coded, mass) * y
             pooled, within = np.average(products, weights=mass, axis=1).tolist()
-            if abs(pooled) >= _LEAST_CORRELATION and pooled * within < -1e-12:
+            if abs(pooled) < _LEAST_CORRELATION or pooled * within > -1e-12:
+                continue
+            if np.unique(x).size == 2 or _p(sample, products[1]) <= _ALPHA_WITHIN:
                 p_value = max(_p(sample, products[0]), _p(sample, products[0] - products[1]))
                 candidates.append((p_value, Reversal(name, level, label, pooled, within)))
     found: dict[str, Reversal] = {}

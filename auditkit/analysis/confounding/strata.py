@@ -35,8 +35,9 @@ class Strata:
     @property
     def what(self) -> str:
         """Completes "within each …"."""
-        kind = "combination of " if len(self.columns) > 1 else "band of " * self.is_banded
-        return kind + listing(self.columns)
+        if len(self.columns) > 1:
+            return f"combination of {listing(self.columns)}"
+        return f"band of {self.columns[0]!r}" if self.is_banded else repr(self.columns[0])
 
     def largest(self, sample: Sample, most: int) -> list[int]:
         """The codes of the strata with the most rows in a sample, leaving out the tiny ones."""
@@ -60,7 +61,8 @@ def _of_column(evaluation: Evaluation, name: str) -> Strata:
             column = column.astype("category")
     bands = np.clip(sample.observations.sum() // _ROWS_PER_BAND, _FEWEST_BANDS, _MOST_BANDS)
     coded, names = levels(column, bins=int(bands))
-    return Strata((name,), coded, names, is_numeric(column) and len(names) <= codes(column).max())
+    is_banded = len(names) < np.unique(codes(column)).size
+    return Strata((name,), coded, names, is_banded)
 
 
 def _combined(first: Strata, second: Strata) -> Strata:

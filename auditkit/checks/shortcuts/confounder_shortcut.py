@@ -9,10 +9,11 @@ from auditkit.analysis.confounding.link import score_alone
 from auditkit.analysis.confounding.reversals import find_reversals
 from auditkit.analysis.confounding.strata import Stratified, strata_of
 from auditkit.checks.check import check
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.strata import WithinStrata
+from auditkit.stats.results import one_sided
 
 _LEAST_USABLE = 0.5
 _SETTLING_AUC = 0.85
@@ -70,6 +71,9 @@ def confounder_shortcut(
             yield Signal(title, "undecided", single.strata.columns)
         elif single.usable_share < _LEAST_USABLE:
             yield _unusable(single)
+        elif np.isnan(single.gap.value):
+            title = f"There is no {single.metric_name} within each {single.strata.what}."
+            yield Signal(f"{title} {single.gap.note}", "undecided", single.strata.columns)
         else:
             # Two names for one thing, such as a site and its scanner, are one flaw.
             yield replace(_gap(single, floor, leave_out), needs_price=is_later)

@@ -4,10 +4,11 @@ from auditkit.analysis.confounding.carriers import find_carriers
 from auditkit.analysis.confounding.strata import Stratified, strata_of
 from auditkit.analysis.shuffling import one_row_each, shuffled
 from auditkit.checks.check import check
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation, Repair
 from auditkit.evaluation.repairs.columns import DropColumns
+from auditkit.stats.results import one_sided
 
 # The most that a suspect outside the inputs may add to AUC or R²: twice the floor, as for a pass.
 _LARGEST_GAP = 0.04
