@@ -8,13 +8,13 @@ import numpy as np
 
 from auditkit.auditing.pricing import Pricing, price, sentence
 from auditkit.checks.check import Check
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import FEWEST_PER_CLASS
 from auditkit.report.parts import Outcome
 from auditkit.stats.multiplicity import holm
 from auditkit.stats.notation import number
-from auditkit.stats.results import Estimate
+from auditkit.stats.results import Estimate, one_sided
 
 _ONE_SIDED_WIDTH = 1.645 / 1.96
 

@@ -54,13 +54,17 @@ def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
 
 
 def method_of(before: Evaluation, after: Evaluation, reported: Evaluation) -> Method:
-    if after.source is not reported.source:
+    if whose(after) != whose(reported):
         return "reference-model"
     if after.allowance is not before.allowance:
         return "discount"
     if after.masks != before.masks:
         return "masking"
-    same_fits = (before.edits, before.refits) == (after.edits, after.refits) and all(
+    same_fits = (before.source, before.edits, before.refits) == (
+        after.source,
+        after.edits,
+        after.refits,
+    ) and all(
         any(split.train is earlier.train for earlier in before.splits) for split in after.splits
     )
     return "rescoring" if same_fits else "refit"
@@ -72,7 +76,7 @@ def whose(evaluation: Evaluation) -> Whose:
 
 def unlike(stand_in: Evaluation, reported: Evaluation) -> str | None:
     """Why the reference model cannot speak for the user's, if it cannot."""
-    if stand_in.source is reported.source:
+    if whose(stand_in) == whose(reported):
         return None
     ours, theirs = stand_in.original.score().value, reported.score().value
     allowed = _CLOSE_LOSS * abs(theirs) if reported.metric.is_loss else _CLOSE_SCORE

@@ -21,6 +21,7 @@ from auditkit.stats.units import Units, independent_units, row_units
 METHODS = ("auto", "bootstrap", "delong")
 _FEWEST_RESAMPLES = 10
 _FEW_UNITS = 10
+_FEW_PER_FOLD = 5
 _CLOSED_FORMS = {"auc": "delong", "proportion": "wilson", "f1": "wilson", "bounded": "wilson"}
 
 
@@ -86,12 +87,21 @@ def measure_together(
             continue
         # The bootstrap needs the rows' influence only to correct for skew.
         needed = method != "bootstrap" or statistic.shape in SKEWED
-        influence = statistic.influence() if needed else None
+        influence = _influence(sample, statistic, metric) if needed else None
         each = _linearised(sample, statistic, influence, metric, its_rows, its_units)
         if method == "bootstrap" or influence is None:
             each = _resampled(each, n_resamples, seed)
         found.append(_allowing_for_size(each))
     return found
+
+
+def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Array | None:
+    """A fold with only a few entities of a class cannot show how they vary; all folds can."""
+    if sample.folds is not None and sample.entities is not None and statistic.shape == "auc":
+        cells = pd.DataFrame({"fold": sample.folds, "y": sample.y, "entity": sample.entities})
+        if cells.groupby(["y", "fold"])["entity"].nunique().min() < _FEW_PER_FOLD:
+            return metric.statistic(replace(sample, folds=None)).influence()
+    return statistic.influence()
 
 
 def _linearised(

@@ -1,0 +1,144 @@
+"""The judge's rules, on signals that are made to order."""
+
+import numpy as np
+import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import auditkit as ak
+from auditkit.evaluation.repairs.columns import DropColumns
+from auditkit.evaluation.repairs.grouping import KeepTogether
+from benchmarks.detection.world import FEATURES, population
+
+rng = np.random.default_rng(0)
+TABLE = population(rng, 3000)
+TABLE = TABLE.assign(
+    a=3 * TABLE["y"] + rng.normal(size=3000), b=3 * TABLE["y"] + rng.normal(size=3000)
+)
+TRAIN, TEST = TABLE[:2000], TABLE[2000:]
+INPUTS = [*FEATURES, "a", "b"]
+MODEL = LogisticRegression().fit(TRAIN[INPUTS], TRAIN["y"])
+SCORED = TEST.assign(p=MODEL.predict_proba(TEST[INPUTS])[:, 1])
+HONEST = LogisticRegression().fit(TRAIN[FEATURES], TRAIN["y"])
+HONEST_AUC = roc_auc_score(TEST["y"], HONEST.predict_proba(TEST[FEATURES])[:, 1])
+LEAKS = [ak.Signal(f"{name} leaks.", "rule", (name,), repair=DropColumns((name,))) for name in "ab"]
+
+
+def judged(signals, data=SCORED, *, about="data", stage="columns", **settings):
+    @ak.check(stage=stage, about=about)
+    def made(evaluation):
+        yield from signals
+
+    given = {"scores": "p"} if data is SCORED else {}
+    report = ak.audit(
+        data, target="y", metric="roc_auc", checks="made", extra_checks=[made], **given, **settings
+    )
+    return report, next(result for result in report.checks if result.name == "made")
+
+
+def trial(value, error, p_value, **flags):
+    effect = ak.Estimate(value, value - 1.96 * error, value + 1.96 * error, error, "z", 1000)
+    return ak.Signal("Tested.", "test", effect=effect, floor=0.05, p_value=p_value, **flags)
+
+
+@pytest.mark.parametrize(
+    ("signals", "verdict", "status"),
+    [
+        ([ak.Signal("Proven.", "proof")], "fail", "flagged"),
+        ([ak.Signal("Seen.", "rule")], "warn", "flagged"),
+        ([ak.Signal("Nothing.", "clear")], "pass", "passed"),
+        (
+            [ak.Signal("Nothing.", "clear"), ak.Signal("Too few.", "undecided")],
+            "inconclusive",
+            "inconclusive",
+        ),
+        ([ak.Signal("By the way.", "note")], "inconclusive", "inconclusive"),
+        ([], "inconclusive", "inconclusive"),
+        ([trial(0.1, 0.01, 1e-9)], "warn", "flagged"),
+        ([trial(0.1, 0.01, 1e-9, declared=True)], "fail", "flagged"),
+        ([trial(0.1, 0.01, 1e-9, advisory=True)], "inconclusive", "inconclusive"),
+        ([trial(0.03, 0.001, 1e-9)], "pass", "passed"),
+        ([trial(0.0, 0.2, 0.5)], "inconclusive", "inconclusive"),
+        ([trial(0.2, 0.1, 0.03)], "inconclusive", "inconclusive"),
+        ([trial(0.2, 0.06, 0.001)], "warn", "flagged"),
+        ([trial(0.2, 0.06, 0.001), *[trial(0, 0.01, 0.5)] * 50], "inconclusive", "inconclusive"),
+    ],
+)
+def test_what_signals_amount_to(signals, verdict, status):
+    report, result = judged(signals)
+    assert (report.verdict, result.status) == (verdict, status)
+    assert (result.reason is None) == (status == "flagged")
+
+
+def test_few_rows_never_pass_a_test():
+    _, result = judged([trial(0.0, 0.001, 0.5)], TEST[:15], model=MODEL)
+    assert result.status == "inconclusive"
+
+
+def test_the_reference_model_and_an_assumed_split_cannot_fail_an_audit():
+    proof = [ak.Signal("Proven.", "proof")]
+    assert judged(proof, TEST[:100], about="model")[0].findings[0].severity == "info"
+    assert judged(proof, TEST[:100], stage="rows")[0].verdict == "warn"
+
+
+def test_a_check_keeps_its_share_of_the_budget_whatever_else_runs():
+    alone = ak.audit(SCORED, target="y", scores="p", checks="miscalibration").checks
+    whole = ak.audit(SCORED, target="y", scores="p").checks
+    shares = {result.name: result.alpha for result in whole if result.alpha}
+    assert [result.alpha for result in alone if result.alpha] == [shares["miscalibration"]]
+    assert sum(shares.values()) == pytest.approx(0.04)
+
+
+@pytest.mark.parametrize(
+    ("given", "method", "model", "tolerance"),
+    [
+        ({"data": TEST, "model": MODEL}, "refit", "yours", 0.001),
+        ({"data": TEST, "model": FrozenEstimator(MODEL)}, "masking", "yours", 0.04),
+        ({}, "reference-model", "reference", 0.06),
+    ],
+)
+def test_redundant_leaks_are_repaired_jointly(given, method, model, tolerance):
+    headline = (report := judged(LEAKS, train=TRAIN, **given)[0]).headline
+    assert headline.corrected.value == pytest.approx(HONEST_AUC, abs=tolerance)
+    assert (headline.correction.status, headline.correction.model) == ("complete", model)
+    assert headline.correction.steps[-1].score == headline.corrected
+    for finding in report.findings:
+        price = finding.price
+        assert price.method == method
+        assert price.inflation.value == pytest.approx(price.with_.value - price.without.value)
+
+
+def test_a_flaw_that_cannot_be_priced_says_so_and_is_never_zero():
+    report, _ = judged(LEAKS)
+    assert (report.headline.corrected, report.headline.correction.status) == (None, "unpriced")
+    assert all(finding.price is None and finding.unpriced for finding in report.findings)
+
+
+def test_a_reference_model_unlike_the_users_gives_no_price():
+    report, _ = judged(LEAKS, TEST.assign(p=TEST["x0"]), train=TRAIN, scores="p")
+    assert report.headline.corrected is None
+    assert "too far apart" in report.findings[0].unpriced
+
+
+def test_without_a_model_the_unaffected_rows_are_scored_and_the_rest_is_listed():
+    groups = np.r_[np.arange(1000), np.arange(700, 2700)]
+    signals = [
+        ak.Signal("Copied.", "rule", repair=KeepTogether(groups, "copies")),
+        ak.Signal("Odd.", "rule"),
+    ]
+    headline = judged(signals, train=TRAIN)[0].headline
+    assert headline.corrected.value == pytest.approx(
+        roc_auc_score(SCORED["y"][:700], SCORED["p"][:700])
+    )
+    assert (headline.correction.status, headline.correction.steps[0].method) == (
+        "partial",
+        "rescoring",
+    )
+    assert [flaw.title for flaw in headline.correction.unrepaired] == ["Odd."]
+
+
+def test_a_waived_flaw_is_not_repaired():
+    waiver = {"check": "made", "columns": ["a"], "reason": "It is known in time."}
+    report, _ = judged(LEAKS, TEST, train=TRAIN, model=MODEL, waivers=[waiver])
+    assert [step.repair for step in report.headline.correction.steps] == ["without 'b'"]
