@@ -13,13 +13,13 @@ from auditkit.evaluation.splits import Split
 
 Gap = float | str | timedelta | None
 # Folds that began any earlier would learn from so few rows that they understate the score.
-_NEVER_TESTED = 0.5
+LATER_HALF = 0.5
 _GAP_SHARE = 0.01
 _DAY = 86_400
 
 
 def forward_splits(
-    times: Array, rows: Array, n_splits: int, gap: float | None, tested: float = 1 - _NEVER_TESTED
+    times: Array, rows: Array, n_splits: int, gap: float | None, tested: float = LATER_HALF
 ) -> list[Split]:
     """Test the latest share of the rows in `n_splits` periods, each after training on its past.
 

@@ -14,9 +14,9 @@ _NEIGHBOURS = 20
 _SCREENED_ROWS = 1500
 _PATCHES = 3
 _FEWEST_ROWS = 10
-_MOST_PASSES = 6
+_REACH_BY_PASS = (_NEIGHBOURS, _NEIGHBOURS, 40, 60, 60)
 _MOST_COLUMNS = 32
-_BATCH = 2000
+_BATCH = 500
 # Bends are angles in radians. The rough one allows for values that were rounded afterwards.
 _EXACT_BEND = 1e-5
 _ROUGH_BEND = 0.05
@@ -86,12 +86,12 @@ def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator
     """Peel off the rows that lie between others, which brings further neighbours into reach."""
     everyone = np.arange(len(points))
     flanks, real = np.tile(everyone, (2, 1)).T, everyone
-    for _ in range(_MOST_PASSES):
-        bend, around = _bends(points[real], scale, rng)
+    for reach in _REACH_BY_PASS:
+        bend, around = _bends(points[real], scale, rng, reach)
         is_between = bend < limit
         flanks[real[is_between]] = real[around[is_between]]
         real = real[~is_between]
-        if not is_between.any() or len(real) < 3:
+        if len(real) < 3:
             break
     # Synthetic rows that flank each other share a segment, whose ends are their real flanks.
     rows, flank = np.repeat(everyone, 2), flanks.ravel()
@@ -102,14 +102,16 @@ def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator
     return np.where(np.isnan(parents), everyone[:, None], parents).astype(np.int64)
 
 
-def _bends(points: Array, scale: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _bends(
+    points: Array, scale: Array, rng: np.random.Generator, reach: int = _NEIGHBOURS
+) -> tuple[Array, Array]:
     """For each point, the straightest path through it between two neighbours, and those two.
 
     The bend is infinite where a straight path would prove nothing.
     """
     scaled = points / scale
     # The neighbours may have been chosen before or after the columns were standardised.
-    near = np.hstack([nearest(space, _NEIGHBOURS, rng)[0] for space in (scaled, points)])
+    near = np.hstack([nearest(space, reach, rng)[0] for space in (scaled, points)])
     flanks = np.empty((len(points), 2), dtype=np.int64)
     for rows in np.array_split(np.arange(len(points)), -(-len(points) // _BATCH)):
         directions = _unit(scaled[near[rows]] - scaled[rows, None])

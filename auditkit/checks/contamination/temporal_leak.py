@@ -12,6 +12,10 @@ from auditkit.evaluation.forward import Gap, gap_in_units
 from auditkit.evaluation.repairs.forward import SplitForward
 from auditkit.evaluation.splits import Split, whole_folds
 
+_MOST_PERIODS = 5
+# One late period shares too few rows with a random hold-out for the two to be compared.
+_FEWEST_COMPARED = 3
+
 
 @check(family="contamination", stage="rows", about="data", needs=("train", "time", "target"))
 def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal]:
@@ -29,7 +33,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     on its past. The `gap` before each period is in days for dates, else in the time's units, and
     by default 1% of the rows.
 
-    It warns if the rows that both splits test score significantly worse going forward, by at
+    It warns if the test rows of the later half score significantly worse going forward, by at
     least the price floor, so a period that is merely harder raises no alarm. The price is from
     the reported score to the forward one, which leaves out the early rows. Any train row later
     than a test row fails once `deployment` is declared to be the future. A split that already
@@ -46,7 +50,8 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     column = evaluation.roles.time
     assert column is not None
     times = numbers(evaluation.table[column])
-    repair = SplitForward(times, gap_in_units(gap, evaluation.table[column]))
+    n_periods = min(len(whole_folds(evaluation.original.splits)), _MOST_PERIODS)
+    repair = SplitForward(times, n_periods, gap_in_units(gap, evaluation.table[column]))
     overtaken = [s.test[times[s.test] < times[s.train].max()] for s in evaluation.splits]
     early = np.unique(np.concatenate(overtaken))
     if not np.ptp(times[evaluation.used_rows]):
@@ -86,7 +91,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
 def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Evaluation]:
     """The split as it is and the forward one, both scoring the rows they share, by period."""
     mixed = evaluation if evaluation.can_refit else evaluation.on_reference_model()
-    forward = mixed.apply(repair)
+    forward = mixed.apply(replace(repair, n_periods=max(repair.n_periods, _FEWEST_COMPARED)))
     as_split = [
         Split(split.train, np.intersect1d(split.test, period.test), period.fold)
         for split in mixed.splits
@@ -98,4 +103,5 @@ def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Eval
     sides = [tuple(s for s in splits if s.test.size) for splits in (as_split, going_forward)]
     if not all(sides):
         raise CannotScore("no test row is among the latest rows, so nothing shows the gain")
-    return [replace(forward, splits=splits) for splits in sides]
+    # Whatever the rows of a spell share cancels between the two, unless a model has looked it up.
+    return [replace(forward, splits=splits, periods=None) for splits in sides]

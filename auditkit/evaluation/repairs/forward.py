@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
-from auditkit.evaluation.forward import forward_splits
+from auditkit.evaluation.forward import LATER_HALF, forward_splits
 from auditkit.evaluation.repairs.grouping import KeepTogether, rescored
 from auditkit.evaluation.repairs.synthetic import ResampleAfterSplit
-from auditkit.evaluation.splits import Split, whole_folds
+from auditkit.evaluation.splits import Split
 
-_MOST_PERIODS = 5
+# Rows that are close in time vary together, so an interval rests on this many spells of them.
+_SPELLS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class SplitForward:
     """Refit on the past of each test row or, failing that, score only rows later than train.
 
-    `times` has a number for each table row, and `gap` is in its units.
+    `times` has a number for each table row, and `gap` is in its units. One period is as large as
+    the test set was; several share the later half of the rows.
     """
 
     times: Array
+    n_periods: int
     gap: float | None = None
 
     @property
@@ -39,7 +44,8 @@ class SplitForward:
         splits = tuple(split for split in self._splits(evaluation) if split.train.size)
         if not splits:
             raise CannotScore("no row is early enough to train on before the gap")
-        forward = replace(evaluation, splits=splits, refits=True)
+        spells = self._spells(evaluation, sum(split.test.size for split in splits))
+        forward = replace(evaluation, splits=splits, periods=spells, refits=True)
         # These splits are new, so earlier repairs of the old ones are made again.
         for repair in evaluation.repairs:
             if isinstance(repair, ResampleAfterSplit | KeepTogether):
@@ -47,13 +53,14 @@ class SplitForward:
         return forward
 
     def _splits(self, evaluation: Evaluation) -> list[Split]:
-        """A hold-out stays one split of the same size; folds become periods."""
-        given = evaluation.original
-        rows, n_folds = given.used_rows, len(whole_folds(given.splits))
-        if n_folds > 1:
-            return forward_splits(self.times, rows, min(n_folds, _MOST_PERIODS), self.gap)
-        tested = min(given.test_rows.size / rows.size, 0.5)
-        return forward_splits(self.times, rows, 1, self.gap, tested)
+        rows, tested = evaluation.original.used_rows, LATER_HALF
+        if self.n_periods == 1:
+            tested = min(evaluation.original.test_rows.size / rows.size, tested)
+        return forward_splits(self.times, rows, self.n_periods, self.gap, tested)
+
+    def _spells(self, evaluation: Evaluation, n_tested: int) -> Array:
+        ordered = np.sort(self.times[evaluation.original.used_rows])
+        return np.searchsorted(ordered[:: -(-n_tested // _SPELLS)], self.times, side="right")
 
     def _after_train(self, split: Split) -> Split:
         trained_until = self.times[split.train].max() + (self.gap or 0)

@@ -9,13 +9,13 @@ from scipy.ndimage import gaussian_filter1d
 
 from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
 
-_SPELL = 15
+_SPELL = 12
 _DRIFT = {"weak": 1.5, "medium": 2.5, "strong": 4.0}
 _READINGS = [f"reading{at}" for at in range(6)]
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "forest"
+    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 4000, model: str = "forest"
 ) -> Case:
     rng = np.random.default_rng(seed)
 

@@ -1,0 +1,225 @@
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import auditkit as ak
+from auditkit.analysis.copies.interpolation import interpolation
+from auditkit.checks.contamination.duplicate_rows import duplicate_rows
+from auditkit.checks.contamination.near_duplicates import near_duplicates
+from auditkit.data.roles import Roles
+from auditkit.evaluation.assembly import assemble
+from benchmarks.corrected_scores import ROW_CHECKS
+from benchmarks.detection import combined
+from benchmarks.detection.cases import generate
+from benchmarks.detection.cases.duplicate_rows import with_copies
+from benchmarks.detection.cases.resampled_before_split import balanced
+from benchmarks.detection.world import FEATURES, population
+
+NEAREST = KNeighborsClassifier(10, weights="distance")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def audit(data, **options):
+    defaults = {"target": "y", "model": NEAREST, "metric": "roc_auc", "checks": ROW_CHECKS}
+    return ak.audit(data, **defaults | options)
+
+
+def flagged(report):
+    return {finding.check: finding.severity for finding in report.findings if finding.counts}
+
+
+def result(report, check):
+    return next(ended for ended in report.checks if ended.name == check)
+
+
+@pytest.mark.parametrize("design", ["same table", "subset", "overlapping pairs"])
+def test_evaluating_on_the_training_rows_is_called_that(rng, design):
+    table, rows = population(rng, 500), np.arange(500)
+    options = {"cv": [(rows, rows[:300])]} if design == "overlapping pairs" else {"train": table}
+    report = audit(table[:300] if design == "subset" else table, **options)
+    assert flagged(report) == {"duplicate-rows": "fail"}
+    assert "evaluated on its training rows" in report.findings[0].title
+    assert report.headline.reported.value == 1
+    assert report.headline.corrected.value < 0.8
+
+
+def test_chance_duplicates_are_reported_beside_what_chance_gives(rng):
+    table = pd.DataFrame(rng.integers(2, size=(250, 3)), columns=list("abc"))
+    table["y"] = table.sum(axis=1) % 2
+    report = audit(table[200:], train=table[:200])
+    assert not report.findings
+    assert "50 of 50 (100%)" in result(report, "duplicate-rows").reason
+    assert "Chance alone would give 100%" in result(report, "duplicate-rows").reason
+
+
+def test_one_hot_columns_do_not_make_chance_look_impossible(rng):
+    levels = pd.DataFrame(rng.integers(6, size=(600, 4)))
+    table = pd.get_dummies(levels.astype(str)).assign(y=levels.sum(axis=1) % 2)
+    assert not flagged(audit(table, model=DecisionTreeClassifier(random_state=0)))
+
+
+@pytest.mark.parametrize("flawed", [False, True])
+def test_in_a_coarse_table_the_labels_give_copies_away(rng, flawed):
+    table = pd.DataFrame(rng.normal(size=(1500, 15)) + rng.normal(size=(1500, 1)) > 0).astype(int)
+    table["y"] = table[0] + table[1] + rng.logistic(size=1500) > 1
+    report = audit(with_copies(rng, table, "medium") if flawed else table, cv=3)
+    assert flagged(report) == ({"duplicate-rows": "warn"} if flawed else {})
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02])
+def test_copies_in_a_regression(rng, jitter):
+    table = population(rng, 900).assign(y=lambda t: t["x0"] + rng.normal(size=900))
+    table = with_copies(rng, table, "strong")
+    table[FEATURES] += rng.normal(scale=jitter, size=(900, 8))
+    report = audit(table, model=KNeighborsRegressor(weights="distance"), metric="r2", cv=3)
+    assert list(flagged(report)) == ["near-duplicates" if jitter else "duplicate-rows"]
+    assert report.headline.corrected.value < 0.5 < report.headline.reported.value
+
+
+def test_a_model_that_cannot_be_refitted_is_scored_on_the_novel_rows(rng):
+    train, novel = population(rng, 400), population(rng, 200)
+    model = FrozenEstimator(KNeighborsClassifier(1).fit(train[FEATURES], train["y"]))
+    test = pd.concat([novel, train[:100]])
+    report = audit(test, train=train, model=model, metric="accuracy")
+    (finding,) = report.findings
+    assert finding.price.method == "rescoring"
+    assert "examples" not in finding.evidence
+    assert report.headline.corrected.value == pytest.approx(
+        model.score(novel[FEATURES], novel["y"])
+    )
+
+
+def test_regrouping_copies_does_not_part_entities(rng):
+    table = with_copies(rng, population(rng, 600), "weak").assign(patient=np.arange(600) // 2)
+    fold = table["patient"] % 3
+    cv = [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(3)]
+    report = audit(table, cv=cv, entity="patient", deployment="new-entities")
+    assert flagged(report) == {"duplicate-rows": "fail"}
+
+
+@pytest.mark.parametrize("how", ["copies", "smote", "rounded smote"])
+def test_oversampling_is_one_finding_and_the_class_balance_is_restored(rng, how):
+    table = population(rng, 1000, shift=-2.6)
+    resampled = balanced(rng, table, smote=how != "copies")
+    report = audit(resampled.round(3) if "rounded" in how else resampled, cv=3)
+    assert flagged(report) == {"resampled-before-split": "warn" if "rounded" in how else "fail"}
+    assert report.headline.corrected.n == pytest.approx(1000, abs=40 if "rounded" in how else 2)
+
+
+def test_synthetic_rows_are_traced_to_their_parents_in_any_units(rng):
+    table = population(rng, 600, shift=-2.0)
+    table["x0"] *= 1000
+    table = balanced(rng, table, smote=True)
+    rows = np.arange(len(table))
+    parents = interpolation(table[FEATURES], table["y"].to_numpy(), rows, 0.05, rng).parents
+    np.testing.assert_array_equal(parents[:600, 0], rows[:600])
+    start, end = table["x1"].to_numpy()[parents[600:].T]
+    assert (parents[600:] < 600).all()
+    assert ((table["x1"][600:] - start) * (table["x1"][600:] - end) < 0).all()
+
+
+@pytest.mark.parametrize("shape", ["grid", "one line", "one column varies in a class"])
+def test_lines_that_are_the_datas_own_are_not_interpolation(rng, shape):
+    y = np.arange(600) % 3 == 0
+    values = rng.normal(size=(600, 3))
+    if shape == "grid":
+        values = (values * np.where(y, 0.2, 3)[:, None]).round(1)
+    elif shape == "one line":
+        values = values[:, :1] * [1, 1.8, -2]
+    else:
+        values[y, 1:] = 0
+    assert not audit(pd.DataFrame(values).assign(y=y), checks="resampled-before-split").findings
+
+
+def test_a_harder_period_is_not_look_ahead(rng):
+    table = population(rng, 2400).assign(day=np.arange(2400))
+    table.loc[1200:, "y"] ^= rng.binomial(1, 0.3, 1200)
+    assert not flagged(audit(table, time="day", checks="temporal-leak"))
+
+
+def test_a_declared_future_fails_a_random_split_and_passes_a_forward_one(rng):
+    table = population(rng, 600).assign(day=pd.date_range("2024-01-01", periods=600))
+    options = {"time": "day", "deployment": "future", "checks": "temporal-leak"}
+    report = audit(table, cv=5, **options)
+    assert flagged(report) == {"temporal-leak": "fail"}
+    assert report.headline.corrected.n == 300
+    assert "later rows" in report.headline.correction.steps[0].repair
+    assert audit(table, cv=TimeSeriesSplit(), **options).verdict == "pass"
+
+
+def test_near_copies_and_look_ahead_are_not_found_twice():
+    report = ak.audit(**generate("temporal-leak", model="neighbours").arguments, checks=ROW_CHECKS)
+    assert list(flagged(report)) == ["temporal-leak"]
+
+
+def test_two_flaws_get_one_joint_repair():
+    flaws = ("duplicate-rows", "entity-overlap")
+    case = combined.generate(0, flaws=flaws, model="neighbours")
+    report = ak.audit(**case.arguments, checks=ROW_CHECKS)
+    assert tuple(flagged(report)) == flaws
+    assert report.headline.corrected.low < case.truth() < report.headline.corrected.high
+
+
+@pytest.mark.parametrize("rows", [12, 90])
+def test_odd_columns_crash_nothing(rng, rows):
+    odd = {
+        "missing": np.nan,
+        "constant": 1.5,
+        "mixed": [1, "a", None] * (rows // 3),
+        "lists": [[1], [2], {"a": 1}] * (rows // 3),
+        "infinite": [np.inf, 0.5, -1e308] * (rows // 3),
+        "when": pd.date_range("2024-01-01", periods=rows),
+    }
+    table = population(rng, rows).assign(**odd, day=np.arange(rows) % 7, y=np.arange(rows) % 3)
+    table = pd.concat([table, table[: rows // 2]])
+    model = make_pipeline(
+        make_column_transformer(("passthrough", FEATURES)), KNeighborsClassifier(1)
+    )
+    report = audit(table, model=model, cv=2, metric="accuracy", time="day", examples=True)
+    assert [ended.reason for ended in report.checks if ended.status == "errored"] == []
+    assert report.findings[0].evidence["examples"]
+
+
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [("heart_kaggle_1025", "duplicate-rows"), ("parkinsons_voice", "entity-overlap")],
+)
+def test_real_tables_are_priced(manifest, name, check):
+    entry = manifest[name]
+    roles = {role: entry[role] for role in ("target", "entity", "metric")}
+    report = ak.audit(entry["file"], **roles, ignore=entry["drop"], checks=ROW_CHECKS)
+    assert flagged(report) == {check: "warn"}
+    assert report.headline.corrected.value == pytest.approx(entry["without_flaw"], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("role", "package", "basis"), [("image", "images", "rule"), ("text", "text", "price")]
+)
+def test_copied_images_and_texts_are_never_chance(rng, monkeypatch, role, package, basis):
+    table = population(rng, 300)
+    search = SimpleNamespace(
+        exact_groups=lambda _: np.arange(300) % 296,
+        near_pairs=lambda _: (np.arange(2, 10), np.arange(102, 110), np.full(8, 0.9)),
+    )
+    monkeypatch.setitem(sys.modules, f"auditkit.analysis.{package}.copies", search)
+    evaluation, _ = assemble(table[:100], Roles(target="y"), train=table[100:], model=NEAREST)
+    evaluation = replace(evaluation, roles=Roles(target="y", **{role: "x0"}))
+    (exact,), (near,) = duplicate_rows.search(evaluation), near_duplicates.search(evaluation)
+    assert (exact.basis, near.basis) == (basis, basis)
+    assert (list(exact.evidence["test_rows"]), near.evidence["copied_rows"]) == ([0, 1, 2, 3], 6)
+    assert "In all, 10 of 100" in near.title
+    assert {"score_on_copied", "score_on_novel", "share_by_class"} <= set(near.evidence)
