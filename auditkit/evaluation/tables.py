@@ -15,6 +15,7 @@ from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import rows_by_side
+from auditkit.evaluation.image_tables import as_table
 from auditkit.evaluation.modalities import modality_of
 
 _MOST_EXPANDED_ROWS = 5_000_000
@@ -25,11 +26,15 @@ def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions) -> Tables:
     sources = {name: source for name, source in sources.items() if source is not None}
     if "data" not in sources:
         raise InputError("There is no table. Pass a DataFrame, a path or (X, y).")
+    notes: list[str] = []
+    for name, source in sources.items():
+        sources[name], listed = as_table(source, roles)
+        notes += listed
     label_columns = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
     tables = read_tables(sources, reading, labels=label_columns)
     if not (tables.target or roles.target) and roles.task != "density":
         raise InputError("There is no target. Pass target=, the column that the model predicts.")
-    frames, notes = dict(tables.frames), list(tables.notes)
+    frames, notes = dict(tables.frames), [*notes, *tables.notes]
     if "predictions" in frames:
         frames["data"], joined = _joined(frames["data"], frames.pop("predictions"), roles)
         notes += joined

@@ -4,6 +4,7 @@ Each call returns a fresh copy, so a model that writes to its argument harms not
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,18 @@ from auditkit.errors import InputError, suggestion
 
 Arrange = Callable[[pd.DataFrame], Any]
 Layout = Literal["frame", "array", "sparse"] | Arrange
+
+
+@dataclass(frozen=True)
+class Batched:
+    """A layout for large inputs: `whole` to fit on, and a `batch` of `rows` to predict from."""
+
+    whole: Arrange
+    batch: Arrange
+    rows: int
+
+    def __call__(self, inputs: pd.DataFrame) -> Any:
+        return self.whole(inputs)
 
 
 def as_frame(inputs: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from auditkit.data.models.casts import Cast, Levels, text_as_category
 from auditkit.data.models.cloning import can_clone, fresh_clone, parts
 from auditkit.data.models.libraries import cause, comes_from
 from auditkit.data.models.mlflow import PythonFunction
-from auditkit.data.models.outputs import Output
+from auditkit.data.models.outputs import Output, joined
 from auditkit.data.models.predicting import Question
 from auditkit.data.models.schema import Schema
 from auditkit.data.sample import Array
@@ -104,10 +104,15 @@ class Model:
         table = self.schema.conform(inputs, fitting=False)
         advice = "Check that the table holds the columns that it was fitted on, in the same form."
         with _reporting(f"Running the model ({self.name}) on {len(table):,} rows", advice):
-            question = Question(
-                self._predictor, lambda: self.arrange(table), len(table), self.classes
-            )
-            return question.answer(labels)
+            if not isinstance(self.arrange, layouts.Batched):
+                return self._answer(table, self.arrange, labels)
+            size, arrange = self.arrange.rows, self.arrange.batch
+            batches = (table.iloc[at : at + size] for at in range(0, len(table), size))
+            return joined([self._answer(batch, arrange, labels) for batch in batches])
+
+    def _answer(self, table: pd.DataFrame, arrange: layouts.Arrange, labels: Labels) -> Output:
+        question = Question(self._predictor, lambda: arrange(table), len(table), self.classes)
+        return question.answer(labels)
 
     @cached_property
     def _predictor(self) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.models.libraries import require
+from auditkit.data.models.onnx_images import image_tensor
 from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
 
@@ -75,6 +76,8 @@ def _session(path: Path, modified: int) -> Any:
 
 def _tensor(values: Any, spec: Any) -> Array:
     dtype = np.dtype(_DTYPES.get(spec.type, spec.type.removeprefix("tensor(").removesuffix(")")))
+    if len(spec.shape) == 4 and not isinstance(values, pd.DataFrame):
+        return image_tensor(values, spec.shape, dtype)
     if isinstance(values, pd.DataFrame):
         values = values.astype(object).fillna("") if dtype.kind == "O" else values.astype(float)
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)

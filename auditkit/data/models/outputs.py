@@ -25,6 +25,19 @@ class Output:
     are_probabilities: bool = False
 
 
+def joined(outputs: Sequence[Output]) -> Output:
+    """The outputs for several batches of rows, as one."""
+
+    def whole(parts: list[Any]) -> Array | None:
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
+    return Output(
+        whole([output.scores for output in outputs]),
+        whole([output.predictions for output in outputs]),
+        all(output.are_probabilities for output in outputs),
+    )
+
+
 def per_row(returned: Any, rows: int) -> Array:
     """Check that there is one value, or one row of values, for each row of the inputs."""
     try:

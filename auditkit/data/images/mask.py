@@ -1,0 +1,44 @@
+"""The Mask: which pixels of an image belong to an object or an artefact."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from auditkit.data.images import decoding
+from auditkit.data.images.picture import SIDE
+from auditkit.data.sample import Array
+
+# A mask that was saved as JPEG is not quite black around its edges.
+_FAINT = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mask:
+    """A file or an array that is not black, or not transparent, where the thing is."""
+
+    source: Path | Array
+
+    def __repr__(self) -> str:
+        return f"Mask({np.packbits(self.thumbnail).tobytes().hex()})"
+
+    def at(self, height: int, width: int) -> Array:
+        """The mask stretched to this size. A pixel that it touches at all is inside."""
+        inside = self._read()
+        if inside.shape == (height, width):
+            return inside
+        image = Image.fromarray(inside.astype(np.float32))
+        return np.asarray(image.resize((width, height), Image.Resampling.BOX)) > 0
+
+    @cached_property
+    def thumbnail(self) -> Array:
+        return self.at(SIDE, SIDE)
+
+    def _read(self) -> Array:
+        pixels, _ = decoding.stored(self.source)
+        has_alpha = pixels.shape[2] == 4 and pixels[..., 3].min() < max(pixels.max(), 1)
+        values = pixels[..., 3] if has_alpha else pixels[..., :3].max(axis=2)
+        inside: Array = values > _FAINT * values.max()
+        return inside

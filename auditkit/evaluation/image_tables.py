@@ -1,0 +1,49 @@
+"""Folders and arrays of images, as tables with the roles that they imply."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from auditkit.data.images.folders import folder_table, is_image_folder, subfolders
+from auditkit.data.roles import Roles
+from auditkit.errors import InputError
+from auditkit.evaluation.design import rows_by_side
+
+
+def with_image_roles(data: Any, roles: Roles) -> Roles:
+    """The roles, with names for the columns that a folder or an array of images becomes."""
+    if _is_image_array(data):
+        return replace(roles, image=roles.image or "image")
+    if not is_image_folder(data):
+        return roles
+    split = roles.split or ("split" if _has_sides(Path(data)) else None)
+    return replace(roles, image=roles.image or "image", target=roles.target or "label", split=split)
+
+
+def as_table(source: Any, roles: Roles) -> tuple[Any, list[str]]:
+    """A table for a folder or an array of images, and notes. Other sources stay as they are."""
+    if roles.image and _is_image_array(source):
+        images, y = source
+        return (pd.DataFrame({roles.image: pd.Series(list(images), dtype=object)}), y), []
+    if roles.image and roles.target and is_image_folder(source):
+        return folder_table(Path(source), roles.image, roles.target, roles.split)
+    return source, []
+
+
+def _is_image_array(source: Any) -> bool:
+    if not (isinstance(source, tuple) and len(source) == 2):
+        return False
+    images = source[0]
+    if isinstance(images, list):
+        return bool(images) and getattr(images[0], "ndim", 0) in (2, 3)
+    return getattr(images, "ndim", 0) in (3, 4)
+
+
+def _has_sides(folder: Path) -> bool:
+    try:
+        rows_by_side(pd.Series([path.name for path in subfolders(folder)]))
+    except InputError:
+        return False
+    return True

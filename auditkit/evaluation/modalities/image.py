@@ -1,0 +1,71 @@
+"""Images: a model gets them in batches, and the reference model is linear in their thumbnails."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.images.columns import read_masks, read_pictures
+from auditkit.data.images.picture import Picture
+from auditkit.data.labels import Labels
+from auditkit.data.models import Model
+from auditkit.data.models.layouts import Batched
+from auditkit.data.roles import Roles
+from auditkit.data.sample import Array
+from auditkit.evaluation.thumbnails import appearance, linear_model, thumbnails_of
+
+_BATCH = 32
+
+
+class Images(Sequence[Any]):
+    """Images to train on, each read when it is asked for."""
+
+    def __init__(self, pictures: list[Picture]) -> None:
+        self._pictures = pictures
+
+    def __len__(self) -> int:
+        return len(self._pictures)
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(Picture.for_model, self._pictures)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, int | np.integer):
+            return self._pictures[at].for_model()
+        return _together([self._pictures[row] for row in np.arange(len(self))[at]])
+
+
+def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    readers = {
+        roles.object_mask: read_masks,
+        roles.artefact_mask: read_masks,
+        roles.image: read_pictures,
+    }
+    read = {name: readers[name](frame[name], folder) for name in frame.columns if name in readers}
+    return frame.assign(**read), []
+
+
+def layout(roles: Roles) -> Batched:
+    def batch(inputs: pd.DataFrame) -> Any:
+        images = _together(inputs[roles.image].tolist())
+        if inputs.shape[1] == 1:
+            return images
+        return inputs.assign(**{str(roles.image): pd.Series(list(images), inputs.index, object)})
+
+    def whole(inputs: pd.DataFrame) -> Any:
+        pictures = inputs[roles.image].tolist()
+        is_on_disk = isinstance(pictures[0].source, Path)
+        return Images(pictures) if is_on_disk and inputs.shape[1] == 1 else batch(inputs)
+
+    return Batched(whole, batch, _BATCH)
+
+
+def reference_model(labels: Labels, roles: Roles) -> Model:
+    return linear_model(labels, lambda inputs: appearance(thumbnails_of(inputs[roles.image])))
+
+
+def _together(pictures: list[Picture]) -> Array | list[Array]:
+    images = [picture.for_model() for picture in pictures]
+    return np.stack(images) if len({image.shape for image in images}) == 1 else images
