@@ -52,6 +52,8 @@ class Crossing:
     @property
     def share_by_class(self) -> Array:
         y, size = self.evaluation.y, len(self.evaluation.labels.classes)
+        if not size:
+            return np.empty(0)
         tested = np.bincount(y[self.evaluation.test_rows], minlength=size)
         shares: Array = np.bincount(y[self.test], minlength=size) / np.maximum(tested, 1)
         return shares

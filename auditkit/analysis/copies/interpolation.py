@@ -19,6 +19,7 @@ _MOST_COLUMNS = 32
 _BATCH = 500
 # Bends are angles in radians. The rough one allows for values that were rounded afterwards.
 _EXACT_BEND = 1e-5
+_SINGLE_PRECISION_BEND = 1e-3
 _ROUGH_BEND = 0.05
 _CHANCE_PER_PAIR = 1e-7
 _BY_CHANCE = 0.01
@@ -61,11 +62,12 @@ def interpolation(
             break
     else:
         return None
+    is_exact = any(np.median(bends[at][bends[at] < limit]) < _EXACT_BEND for at in suspects)
+    limit = min(limit, _SINGLE_PRECISION_BEND) if is_exact else limit
     parents = np.tile(np.arange(len(frame)), (2, 1)).T
     for members in (classes[at] for at in suspects):
         parents[members] = members[_parents(values[members], scale, limit, rng)]
-    typical = [np.median(bends[at][bends[at] < limit]) for at in suspects]
-    return Interpolation(parents, any(bend < _EXACT_BEND for bend in typical))
+    return Interpolation(parents, is_exact)
 
 
 def _continuous(frame: pd.DataFrame) -> Array:

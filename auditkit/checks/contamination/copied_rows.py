@@ -9,6 +9,9 @@ from auditkit.checks.signal import Signal, one_sided
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.evaluation.repairs.grouping import KeepTogether
 
+# Recalling this share of the test rows removes at most this share of the errors.
+_TOO_FEW_TO_MATTER = 0.05
+
 
 def copied(copies: Crossing, kind: str, **evidence: object) -> Signal:
     """The fact that test rows have a copy of this kind in train, to be decided by its price."""
@@ -41,8 +44,10 @@ def on_media(found: Signal, copies: Crossing, least_share: float) -> Iterator[Si
 def on_label_agreement(found: Signal, copies: Crossing, floor: float) -> Signal:
     """Rows of a table can match by chance, but only copies also share the luck in their label."""
     if copies.distinct.test.size < FEWEST_PAIRS:
+        if max([copies.share, *copies.share_by_class]) < _TOO_FEW_TO_MATTER:
+            return harmless(found, "They are too few to move the score by much.")
         why = f"Under {FEWEST_PAIRS} distinct pairs are too few to tell copying from chance."
-        return replace(found, title=f"{found.title} {why}", advisory=True)
+        return Signal(f"{found.title} {why}", "undecided")
     excess = excess_agreement(copies)
     return replace(
         found,
