@@ -13,6 +13,7 @@ STRONG = 0.75
 MATTERS = 0.02
 _LARGE = 0.05
 _VERY_STRONG = 0.9
+_NEARLY_SURE_IN_REGRESSION = 0.995
 _LARGEST_GROUP = 8
 _MOST_ASKED = 3
 _WIDE = 8
@@ -91,9 +92,8 @@ def _echoes(screen: Screen, group: Sequence[Reading], loss: Loss, others: Sequen
 
 def _towers(screen: Screen, group: Sequence[Reading], loss: Loss) -> bool:
     return (
-        not screen.is_regression
-        and group[0].strength >= loss.without
-        and loss.is_at_least(MATTERS)
+        group[0].strength >= loss.without
+        and loss.is_at_least(0 if screen.is_regression else MATTERS)
         and loss.multiplies_errors(_ERRORS)
         and not is_cause(screen, group[0].predicted, loss.rest)
     )
@@ -104,6 +104,8 @@ def _is_remarkable(
 ) -> bool:
     """Honest columns often beat a few others, or noise, so the feat needs real competition."""
     strongest = group[0].strength
+    if screen.is_regression:
+        return strongest >= _NEARLY_SURE_IN_REGRESSION
     is_contested = len(others) >= _WIDE and has_witnesses(screen, others)
     if len(group) == 1:
         return is_contested or strongest >= _NEARLY_SURE

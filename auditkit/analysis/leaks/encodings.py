@@ -40,8 +40,13 @@ class _Groups:
 def leaky_encodings(evaluation: Evaluation) -> list[Leak]:
     """The inputs that depend on the labels of test rows."""
     columns, outcomes, keys = _candidates(evaluation), _outcomes(evaluation), _keys(evaluation)
-    leaks = (next(_evidence(evaluation, *item, outcomes, keys), None) for item in columns.items())
-    return sorted(filter(None, leaks), key=lambda leak: not leak.is_proven)
+    found = [
+        leak for item in columns.items() for leak in _evidence(evaluation, *item, outcomes, keys)
+    ]
+    surest: dict[str, Leak] = {}
+    for leak in sorted(found, key=lambda leak: not leak.is_proven):
+        surest.setdefault(leak.column, leak)
+    return list(surest.values())
 
 
 def _evidence(
@@ -127,9 +132,12 @@ def _leaves_one_out(values: Array, outcome: Array, members: Array) -> bool:
         vy, vv, yy = (np.bincount(members, product) for product in (v * y, v * v, y * y))
         is_telling = (sizes > 2) & (yy > 0)
         is_exact = is_telling & (vy / np.sqrt(vv * yy) < _ROUNDING - 1)
-        # A copy of the target falls at one rate everywhere; a mean, more slowly in large groups.
+        # A row moves the mean of the others by at most its share of them.
         is_mean = is_exact & (-vy / yy * (sizes - 1) < 1 + _SAME_SMOOTHING)
-    return bool(is_mean.sum() >= max(FEWEST_VALUES, 0.9 * is_telling.sum()))
+    if is_mean.sum() < max(FEWEST_VALUES, 0.9 * is_telling.sum()):
+        return False
+    # A reversed copy of the target falls in the same way, but across categories too.
+    return correlation(np.nan_to_num(values), outcome) > _ROUNDING - 1
 
 
 def _candidates(evaluation: Evaluation) -> dict[str, Array]:

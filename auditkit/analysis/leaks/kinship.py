@@ -20,6 +20,7 @@ _MOST_WITNESSES = 12
 _FEWEST_WITNESSES = 2
 _NOISE_AS_WITNESS = 0.05
 _WRONGLY_CLEARED = 0.01
+_Z = 2.6
 _NEGLIGIBLE = 0.05
 _FEWEST_CLUSTERS = 100
 
@@ -33,7 +34,7 @@ def is_effect(screen: Screen, reading: Reading, rest: Array, others: Sequence[st
     overall, within, error = _correlations(screen, reading.predicted, rest)
     if not has_witnesses(screen, others) or screen.clusters.max() < _FEWEST_CLUSTERS:
         return False
-    if overall < 2 * max(error, abs(within)):
+    if overall < 2 * max(error, abs(within)) or abs(within) > max(_NEGLIGIBLE, _Z * error):
         return False
     testimony = [rest[:, 0], *(screen.encoded(name) for name in witnesses)]
     own = reading.predicted[:, 0] if reading.partner else screen.encoded(reading.column)
@@ -47,8 +48,9 @@ def has_witnesses(screen: Screen, others: Sequence[str]) -> bool:
 
 
 def is_cause(screen: Screen, own: Array, rest: Array) -> bool:
+    """Whether a column's prediction, `own`, makes up for the rest's among rows of one class."""
     overall, within, error = _correlations(screen, own, rest)
-    return -within >= 2 * max(error, abs(overall))
+    return -within >= max(error, 2 * overall)
 
 
 def _correlations(screen: Screen, own: Array, rest: Array) -> tuple[float, float, float]:

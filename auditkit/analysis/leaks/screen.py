@@ -114,7 +114,8 @@ class Screen:
         """What is left of a value per row, once the target has explained what it can."""
         known = np.column_stack([np.ones(len(values)), self.outcomes])
         if self.is_regression:
-            known = np.vander(self.outcomes[:, 0], 4)
+            scores = norm.ppf(rankdata(self.y) / (len(self.y) + 1))
+            known = np.column_stack([known, np.vander(scores, 6)[:, :-1]])
         return np.asarray(values - known @ np.linalg.lstsq(known, values)[0])
 
     @cached_property

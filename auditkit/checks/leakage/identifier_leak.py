@@ -100,10 +100,10 @@ def _test(names: list[str], lift: Lift) -> Signal:
 
 
 def _asking(evaluation: Evaluation, signal: Signal) -> Signal:
-    """Remembering is fair where the same individuals come back, so the price and the user decide."""
+    """Remembering is fair if the same individuals come back, so the price and the user decide."""
     return replace(
         signal,
         needs_price=True,
-        question=f"Will the model serve only the {listing(signal.columns)} values that it has seen?",
+        question=f"Will the model meet only values of {listing(signal.columns)} that it has seen?",
         answer=available_line(evaluation, signal.columns),
     )

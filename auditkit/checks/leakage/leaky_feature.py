@@ -33,17 +33,19 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     It fails on the target itself, a recoded or monotone copy of it, columns whose sum or
     product gives it, and inputs that `unavailable` or `known_at` show to come too late.
 
-    Honest columns can be strong, so strength alone never warns. On about 5,000 rows, it warns
-    of a column that
+    Honest columns can be strong, so strength alone never warns. Strength is AUC or, for a
+    regression, (1 + rank correlation) / 2. On about 5,000 rows, it warns of a column that
 
-    - reaches AUC 0.998, alone or set against a like column, where the other inputs do not;
+    - reaches 0.998 (regression: 0.9995), alone or set against a like column, where the other
+      inputs do not;
     - reaches 0.85 by being blank or filled in;
     - settles the class wherever it is filled in, set or not zero, when a model of the other
       inputs expects exceptions;
     - reaches 0.75, rivals the other inputs together, and is related to them only through the
       target, as an effect of the target would be;
     - beats eight or more other inputs together, cuts their errors to a third, and does not
-      look like an independent cause (among fewer inputs, it must reach 0.97); or
+      look like an independent cause (among fewer inputs it must reach 0.97, and for a
+      regression 0.995); or
     - reaches 0.75 and has a name such as "duration" or "refund", unless `use_names` is off.
 
     Suspects are set aside until the rest is quiet, and priced together. A column that merely

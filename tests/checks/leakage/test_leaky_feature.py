@@ -1,0 +1,226 @@
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression
+
+import auditkit as ak
+from benchmarks.detection.cases import generate
+from benchmarks.detection.world import EFFECTS, FEATURES, population
+
+ROWS = 900
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture
+def table(rng):
+    return population(rng, ROWS)
+
+
+@pytest.fixture
+def amounts(rng):
+    table = population(rng, ROWS)
+    return table.assign(y=table[FEATURES] @ EFFECTS + rng.normal(size=ROWS))
+
+
+def audit(table, **settings):
+    """The screens do not use the model, so one that costs nothing will do."""
+    is_regression = table["y"].dtype.kind == "f"
+    defaults = {
+        "model": DummyRegressor() if is_regression else DummyClassifier(),
+        "metric": "r2" if is_regression else "accuracy",
+        "checks": ["leaky-feature"],
+        "cv": 2,
+    }
+    report = ak.audit(table, target="y", **{**defaults, **settings})
+    assert [check.reason for check in report.checks if check.status == "errored"] == []
+    return report
+
+
+def flagged(table, **settings):
+    findings = [finding for finding in audit(table, **settings).findings if finding.counts]
+    assert len(findings) <= 1
+    return (findings[0].severity, set(findings[0].columns)) if findings else None
+
+
+@pytest.mark.parametrize("kind", ["redundant", "flags"])
+def test_redundant_leaks_are_one_finding_with_one_price(kind):
+    case = generate("leaky-feature", 1, kind=kind, rows=1500)
+    report = ak.audit(**case.arguments, checks=["leaky-feature"])
+    (finding,) = (finding for finding in report.findings if finding.counts)
+    assert set(finding.columns) == set(case.columns)
+    assert finding.price.inflation.value > 0.04
+    assert report.headline.corrected.value == pytest.approx(case.truth(), abs=0.04)
+
+
+def test_a_recoded_target_fails_whatever_its_name(table):
+    assert flagged(table.assign(z=table["y"].map({0: "b", 1: "a"}))) == ("fail", {"z"})
+
+
+def test_the_target_among_a_fitted_models_inputs_fails(table):
+    model = LogisticRegression().fit(table[:500], table["y"][:500])
+    found = flagged(table[500:], train=table[:500], model=model, cv=None, available=["y"])
+    assert found == ("fail", {"y"})
+
+
+def test_a_column_that_is_blank_for_one_class_warns(table, rng):
+    is_blank = (table["y"] == 1) ^ (rng.random(ROWS) < 0.05)
+    assert flagged(table.assign(z=np.where(is_blank, np.nan, rng.random(ROWS)))) == ("warn", {"z"})
+
+
+def test_a_target_that_compares_two_columns_names_the_later_one(table, rng):
+    planned = rng.normal(30, 8, ROWS)
+    taken = planned + (2 * table["y"] - 1) * rng.exponential(2, ROWS)
+    assert flagged(table.assign(a=planned, b=taken)) == ("warn", {"b"})
+
+
+def test_details_of_a_leaked_event_go_with_it(table, rng):
+    event = table["y"] ^ (rng.random(ROWS) < 0.08)
+    detail = np.where(event & (rng.random(ROWS) < 0.4), rng.random(ROWS), np.nan)
+    assert flagged(table.assign(z=event, detail=detail)) == ("warn", {"z", "detail"})
+
+
+def test_a_leak_shows_in_a_narrow_table(table, rng):
+    narrow = table[["x0", "x1", "y"]].assign(z=1.6 * table["y"] + rng.normal(size=ROWS))
+    assert flagged(narrow) == ("warn", {"z"})
+
+
+def test_a_noisy_copy_of_several_classes_warns(rng):
+    inputs = rng.normal(size=(ROWS, 4))
+    y = (1.2 * inputs + rng.gumbel(size=(ROWS, 4))).argmax(axis=1)
+    z = np.array(list("abcd"))[np.where(rng.random(ROWS) < 0.85, y, rng.integers(4, size=ROWS))]
+    assert flagged(pd.DataFrame(inputs, columns=list("pqrs")).assign(y=y, z=z)) == ("warn", {"z"})
+
+
+def test_a_strong_cause_is_asked_about_and_not_flagged(rng):
+    cause = rng.normal(size=ROWS)
+    report = audit(population(rng, ROWS, shift=3 * cause).assign(z=cause))
+    (note,) = report.findings
+    assert (report.verdict, note.severity, note.columns) == ("pass", "info", ("z",))
+    assert note.question
+
+
+def test_a_name_counts_only_with_strength_and_only_when_switched_on(rng):
+    cause = rng.normal(size=ROWS)
+    table = population(rng, ROWS, shift=2 * cause)
+    assert flagged(table.assign(callDuration=cause)) == ("warn", {"callDuration"})
+    assert flagged(table.assign(prior_duration=cause)) is None
+    assert flagged(table.rename(columns={"x5": "duration"})) is None
+    switched_off = {"leaky-feature": {"use_names": False}}
+    assert flagged(table.assign(callDuration=cause), check_options=switched_off) is None
+
+
+def test_a_monotone_copy_of_a_number_fails(amounts):
+    assert flagged(amounts.assign(z=np.exp(-amounts["y"]))) == ("fail", {"z"})
+
+
+def test_a_noisy_copy_of_a_number_warns(amounts, rng):
+    assert flagged(amounts.assign(z=amounts["y"] + rng.normal(0, 0.3, ROWS))) == ("warn", {"z"})
+    assert flagged(amounts) is None
+
+
+def test_parts_of_a_sum_fail_despite_a_few_blanks(amounts, rng):
+    part = rng.normal(size=ROWS)
+    parts = amounts.assign(a=np.where(rng.random(ROWS) < 0.02, np.nan, part), b=amounts["y"] - part)
+    assert flagged(parts) == ("fail", {"a", "b"})
+
+
+def test_a_ratio_fails_and_an_available_factor_is_spared(amounts, rng):
+    area = rng.lognormal(size=ROWS)
+    houses = amounts.assign(y=np.exp(amounts["y"]), area=area, rate=np.exp(amounts["y"]) / area)
+    assert flagged(houses, available=["area"]) == ("fail", {"rate"})
+
+
+def test_one_huge_row_is_not_a_formula(amounts):
+    amounts.loc[0, ["x0", "y"]] = 1e9
+    assert flagged(amounts) is None
+
+
+def test_the_answer_is_toml_that_settles_the_question(table, rng):
+    name = 'paid "é" \\ \U0001f4b0\x7f'
+    table[name] = table["y"] * rng.random(ROWS)
+    answer = tomllib.loads(audit(table, available=["x0"]).findings[0].answer)
+    assert answer == {"available": ["x0", name]}
+    assert audit(table, **answer).verdict == "pass"
+
+
+def test_an_unavailable_input_fails_however_weak(table):
+    assert flagged(table, unavailable=["x7"]) == ("fail", {"x7"})
+    assert flagged(table, unavailable=["x7"], ignore=["x7"]) is None
+
+
+def test_known_at_convicts_and_acquits(table, rng):
+    now = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(ROWS), "h")
+    table = table.assign(z=table["y"] * rng.random(ROWS), now=now, seen=now)
+    declared = {"time": "now", "known_at": {"z": "seen"}}
+    assert flagged(table, **declared) is None
+    table.loc[3, "seen"] = pd.NaT
+    assert flagged(table, **declared) == ("warn", {"z"})
+    table.loc[4, "seen"] += pd.Timedelta(seconds=1)
+    assert flagged(table, **declared) == ("fail", {"z"})
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"available": ["x0"], "unavailable": ["x0"]}, "Keep one"),
+        ({"known_at": {"x0": "x1"}}, "time="),
+        ({"known_at": {"x0": "note"}, "time": "x1"}, "both numbers"),
+    ],
+)
+def test_declarations_that_cannot_hold_are_refused(table, settings, message):
+    with pytest.raises(ak.InputError, match=message):
+        audit(table.assign(note="soon"), **settings)
+
+
+def test_rows_of_one_entity_are_not_independent_evidence(rng):
+    entity = np.arange(ROWS) % 8
+    table = population(rng, ROWS).assign(y=entity % 2, patient=entity, age=entity % 2 * 9 + entity)
+    report = audit(table, entity="patient")
+    assert (report.findings, report.verdict) == ((), "inconclusive")
+
+
+def test_counts_stand_for_rows():
+    cells = pd.DataFrame({"z": [0, 0, 1, 1], "x": [0, 1, 0, 1], "y": [0, 0, 1, 1], "n": 50})
+    assert flagged(cells, train=cells, cv=None, counts="n") == ("fail", {"z"})
+
+
+@pytest.mark.parametrize("rows", [6, 200])
+@pytest.mark.parametrize("classes", [2, 3, None])
+def test_the_family_reads_odd_columns(rng, rows, classes):
+    at = np.arange(rows)
+    table = pd.DataFrame(
+        {
+            "y": rng.permutation(at % classes) if classes else rng.normal(size=rows),
+            "blank": np.nan,
+            "none": None,
+            "constant": 1,
+            "mixed": [[1, "a", None, 2.5][i % 4] for i in at],
+            "lists": [[i % 30] for i in at],
+            "infinite": np.where(at % 5, rng.normal(size=rows), np.inf),
+            "huge": rng.normal(size=rows) * 1e300,
+            "date": pd.to_datetime(at % 40, unit="D", utc=True),
+            "category": pd.Categorical(at % 25),
+            "user_id": pd.array(np.where(at % 7, at // 3, None), dtype="Int64"),
+            "file": [f"scan_{i}.png" if i else None for i in at],
+        }
+    )
+    assert flagged(table, checks=["leakage"]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "leaks"),
+    [("heart_failure", {"time"}), ("titanic3", {"boat", "body"}), ("wdbc", None), ("pima", None)],
+)
+def test_real_tables_without_the_help_of_names(manifest, name, leaks):
+    entry = manifest[name]
+    table = ak.read_table(entry["file"]).rename(columns={entry["target"]: "y"})
+    switched_off = {"leaky-feature": {"use_names": False}}
+    found = flagged(table, ignore=entry["drop"], check_options=switched_off)
+    assert found == (leaks and ("warn", leaks))

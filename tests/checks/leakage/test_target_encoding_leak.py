@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.preprocessing import TargetEncoder
+
+import auditkit as ak
+
+ROWS = 2400
+IS_TRAIN = np.arange(ROWS) >= ROWS // 3
+
+
+def shops(seed=0, *, size=120, task="binary"):
+    rng = np.random.default_rng(seed)
+    shop = rng.choice(size, ROWS, p=rng.dirichlet(np.full(size, 4)))
+    risk = rng.normal(size=size)[shop] + rng.logistic(size=ROWS)
+    y = {"binary": (risk > 0) * 1, "multiclass": np.digitize(risk, [-1, 1]), "regression": risk}
+    return pd.DataFrame({"shop": [f"s{at}" for at in shop], "y": y[task]})
+
+
+def encoded(table, learnt_from, smooth, target_type="binary"):
+    encoder = TargetEncoder(smooth=smooth, target_type=target_type)
+    return encoder.fit(learnt_from[["shop"]], learnt_from["y"]).transform(table[["shop"]])[:, -1]
+
+
+def verdict(table, **settings):
+    is_regression = table["y"].dtype.kind == "f"
+    model = DummyRegressor() if is_regression else DummyClassifier()
+    settings = {"train": table[IS_TRAIN], "model": model, **settings}
+    report = ak.audit(table[~IS_TRAIN], target="y", checks=["target-encoding-leak"], **settings)
+    assert all(finding.columns == ("rate",) for finding in report.findings)
+    return report.verdict
+
+
+@pytest.mark.parametrize("smooth", [0.0, 10.0])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_a_pooled_mean_fails_and_a_train_mean_passes(task, smooth):
+    table, kind = shops(task=task), task.replace("regression", "continuous")
+    assert verdict(table.assign(rate=encoded(table, table, smooth, kind))) == "fail"
+    assert verdict(table.assign(rate=encoded(table, table[IS_TRAIN], smooth, kind))) == "pass"
+
+
+@pytest.mark.parametrize("disguise", [lambda p: p.round(2), logit, lambda p: 100 - 7 * p])
+def test_a_function_of_the_pooled_mean_warns(disguise):
+    table = shops()
+    assert verdict(table.assign(rate=disguise(encoded(table, table, 2.0)))) == "warn"
+    assert verdict(table.assign(rate=disguise(encoded(table, table[IS_TRAIN], 2.0)))) == "pass"
+
+
+def test_leaving_one_row_out_fails_only_with_the_test_rows_in():
+    def others_mean(rows):
+        groups = rows.groupby("shop")["y"]
+        return (groups.transform("sum") - rows["y"]) / (groups.transform("size") - 1)
+
+    table = shops()
+    assert verdict(table.assign(rate=others_mean(table))) == "fail"
+    honest = pd.Series(encoded(table, table[IS_TRAIN], 0.0)).mask(
+        IS_TRAIN, others_mean(table[IS_TRAIN])
+    )
+    assert verdict(table.assign(rate=honest)) == "pass"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_honest_rates_pass(seed):
+    table = shops(seed, size=40 * 3**seed)
+    train, rate = table[IS_TRAIN], encoded(table, table[IS_TRAIN], "auto")
+    rate[IS_TRAIN] = TargetEncoder().fit_transform(train[["shop"]], train["y"])[:, 0]
+    assert verdict(table.assign(rate=rate)) == "pass"
+
+
+def test_a_copy_of_the_target_is_not_called_an_encoding():
+    table = shops(task="regression").round(1)
+    assert verdict(table.assign(rate=-table["y"] / 100)) == "pass"
+    assert verdict(table.assign(rate=table["y"].round())) == "pass"
