@@ -30,6 +30,7 @@ from auditkit.data.roles import Roles
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.ledger import record
 from auditkit.report.parts import SEVERITIES, Headline
 from auditkit.report.report import Report
 
@@ -115,6 +116,8 @@ def run_audit(
     if settings.repaired is not None:
         write_repaired(proceedings.current, settings.repaired)
     arguments = {"data": data, "fit": fit, "extra_checks": extra_checks, **vars(settings)}
+    inputs = provenance(arguments, reported.table, started)
+    record(reported)  # Only now, so that the report holds the hash of the ledger that it read.
     return Report(
         verdict=verdict_of(findings, proceedings.results),
         headline=Headline(
@@ -131,7 +134,7 @@ def run_audit(
         metrics=metrics,
         notes=(*notes, *waivers.remarks(findings)),
         exhibits=described,
-        provenance=provenance(arguments, reported.table, started),
+        provenance=inputs,
     )
 
 

@@ -1,0 +1,143 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from auditkit.analysis import exposure
+from auditkit.analysis.exposure import Exposure
+from auditkit.analysis.train_scores import has_train_output, train_sample
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.errors import InputError, listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.refitting import RefitOnTrain
+from auditkit.stats.notation import joined, point
+from auditkit.stats.results import one_sided
+
+_UNSEEN = "What was done to the table beforehand does not show here: audit_procedure tests that."
+_USUALLY_FREE = "A step that does not read the labels usually gains next to nothing this way."
+
+
+@check(family="contamination", stage="rows", about="data", needs=("train",))
+def preprocessing_leak(evaluation: Evaluation) -> Iterator[Signal]:
+    """Was a fitted step, or the procedure, shown the test rows?
+
+    Why it matters
+    --------------
+    A selector or encoder that has seen the test labels can score well on pure noise. A scaler
+    gains next to nothing, but shows that the test rows were not held out.
+
+    How it decides
+    --------------
+    It fits each transformer again, on the train rows and on train and test together, looking
+    inside pipelines, column transformers, unions, searches and frozen estimators. It fails if a
+    step's statistics equal the second fit's and not the first's. Statistics that other rows could
+    share, such as a list of categories, warn only on their price.
+
+    The whole model fails if its predictions are those of a fit on train and test together. It
+    warns if it beats its own refit on the train rows significantly, by at least the price floor,
+    and by more than it does better on the train rows than on the test rows.
+
+    Columns that are standardised over train and test together are information. Other work done
+    before the table was made, such as a choice of columns or of settings, does not show here:
+    `auditkit.audit_procedure` tests it on shuffled labels.
+
+    When it is acceptable
+    ---------------------
+    The step reads no labels, and in use it will also be fitted on the rows to be predicted.
+
+    How to fix
+    ----------
+    Put every step in one pipeline, and fit it on the train rows alone.
+    """
+    # An earlier repair may have refitted the model, which would hide what it was fitted on.
+    yield from _on_model(evaluation.original)
+    if columns := exposure.standardised_columns(evaluation):
+        yield Signal(
+            f"The test rows were used to standardise {listing(columns, most=3)}.",
+            "note",
+            columns,
+            advice=f"Standardise within the model's pipeline. {_USUALLY_FREE}",
+        )
+
+
+def _on_model(evaluation: Evaluation) -> Iterator[Signal]:
+    model = evaluation.source.model
+    if model is None:
+        why = "Predictions alone do not show what their model was fitted on: pass model=."
+        yield Signal(why, "undecided")
+        return
+    is_readable = not evaluation.source.is_reference and evaluation.roles.modality != "image"
+    steps = list(exposure.step_exposures(evaluation)) if is_readable else []
+    leaks = [found for found in steps if found.origin in ("pooled", "like-pooled")]
+    whole = _on_whole_model(evaluation)
+    if whole.basis == "proof" and not any(leak.step.frozen for leak in leaks):
+        yield whole
+    elif leaks:
+        yield _on_steps(leaks, whole)
+    else:
+        yield whole
+        if unknown := [s.step.name for s in steps if s.origin == "unknown" and s.step.frozen]:
+            title = f"The frozen {joined(unknown)} may or may not have seen some test rows."
+            yield Signal(title, "undecided")
+
+
+def _on_steps(leaks: list[Exposure], whole: Signal) -> Signal:
+    certain = [leak for leak in leaks if leak.origin == "pooled"]
+    names = list(dict.fromkeys(leak.step.name for leak in certain or leaks))
+    fitted = f"{'was' if len(names) == 1 else 'were'} fitted" if certain else "may have been fitted"
+    repair = RefitOnTrain(tuple(leak.step.frozen for leak in leaks if leak.step.frozen))
+    has_gained = whole.effect is not None and whole.effect.low > 0
+    is_mild = not has_gained and not any(leak.step.reads_labels for leak in leaks)
+    return Signal(
+        f"The model's {joined(names)} {fitted} on the train and test rows together.",
+        "proof" if certain else "price",
+        repair=repair,
+        advice=f"{repair.advice} {_USUALLY_FREE}" if is_mild else None,
+        evidence={"steps": [{"step": x.step.name, "statistics": x.statistics} for x in leaks]},
+    )
+
+
+def _on_whole_model(evaluation: Evaluation) -> Signal:
+    if evaluation.refits:
+        return Signal(f"The audit fitted the model on train rows alone. {_UNSEEN}", "clear")
+    if not evaluation.can_refit:
+        title = "The model cannot be fitted again, to see if it knows the test rows: pass fit=."
+        return Signal(title, "undecided")
+    try:
+        if exposure.is_train_fit(evaluation):
+            title = "A refit on the train rows alone gives the same predictions."
+            return Signal(f"{title} {_UNSEEN}", "clear")
+        if len(evaluation.splits) == 1 and exposure.is_pooled_fit(evaluation):
+            title = "The model was fitted on the train and test rows together."
+            return Signal(title, "proof", repair=RefitOnTrain())
+    except InputError as error:
+        return Signal(f"The model could not be fitted again. {error}", "undecided")
+    return _against_refit(evaluation)
+
+
+def _against_refit(evaluation: Evaluation) -> Signal:
+    refitted = replace(evaluation, refits=True)
+    gain = evaluation.loss_from(refitted)
+    title = (
+        f"The model scores {point(evaluation.score())} on the test rows, and "
+        f"{point(refitted.score())} once refitted on the train rows alone."
+    )
+    return Signal(
+        title,
+        "test",
+        effect=gain,
+        quantity="the gain over the refit",
+        floor=evaluation.floor,
+        p_value=one_sided(gain),
+        repair=RefitOnTrain(),
+        advice=f"{RefitOnTrain().advice} If it learnt from other rows too, pass those in train=.",
+        # More train rows would explain the gain too, but would leave the train score well ahead.
+        advisory=_train_lead(evaluation) > gain.value,
+    )
+
+
+def _train_lead(evaluation: Evaluation) -> float:
+    """How much better the model does on its train rows than on the test rows, if that is known."""
+    if not has_train_output(evaluation):
+        return 0.0
+    lead = evaluation.metric.value_or_nan(train_sample(evaluation)) - evaluation.score().value
+    return lead if evaluation.metric.direction == "higher" else -lead
