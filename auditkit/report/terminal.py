@@ -89,11 +89,12 @@ def _entries(report: "Report", detailed: int, listed: int) -> Iterator[_Entry]:
     for check in crashed[:_MOST_ERRORS]:
         yield _Entry(shortened(f"{check.name}: {check.reason}", 150), "ERROR ", "", "bold red")
     yield _Entry(" ".join([words.tally(report), *_omissions(findings, detailed, listed)]))
-    if report.notes:
-        yield _Entry(_notes(report.notes), style="dim")
+    why = report.headline.why and f"The audit chose the metric. {report.headline.why}"
+    if notes := list(filter(None, [*report.notes, why])):
+        yield _Entry(_notes(notes), style="dim")
 
 
-def _notes(notes: tuple[str, ...]) -> str:
+def _notes(notes: list[str]) -> str:
     fitting = sum(length <= _ROOM_FOR_NOTES for length in accumulate(map(len, notes))) or 1
     rest = len(notes) - fitting
     more = [f"The full report has {counted(rest, 'more note')}."] if rest else []

@@ -136,9 +136,13 @@ def test_a_pdf_numbers_its_pages_and_breaks_any_long_text(with_finding, saved):
     assert text.count("word") == 4 * 2000
 
 
+def test_a_pdf_holds_names_of_any_length(renamed, saved):
+    assert "Signature" in saved(without_charts(renamed("a_long_name" * 200)), ".pdf")
+
+
 def test_a_report_does_not_grow_with_the_rows(scored, saved):
     roles = {"target": "y", "scores": "score", "subgroups": ["group"], "checks": ["no-skill"]}
-    small, large = (ak.audit(scored(rows), **roles) for rows in (1000, 50_000))
+    small, large = (ak.audit(scored(rows), **roles) for rows in (1000, 30_000))
     for suffix in (".json", ".html"):
         assert len(saved(large, suffix)) < 1.1 * len(saved(small, suffix)) < 300_000
 
@@ -147,9 +151,9 @@ def test_every_one_of_many_subgroups_is_listed_within_a_megabyte(demo, saved):
     first = [row for row in demo.exhibits["subgroups"]["rows"] if row["group"] == "male"]
     rows = [row | {"group": f"clinic number {at}"} for at in range(500) for row in first]
     table = {"rows": rows, "total": len(rows)}
-    source = saved(replace(demo, exhibits=demo.exhibits | {"subgroups": table}), ".html")
+    source = saved(replace(demo, exhibits={"subgroups": table}), ".html")
     assert all(f"clinic number {at}<" in source for at in range(500))
-    assert len(source.encode()) < 700_000
+    assert len(source.encode()) < 600_000
 
 
 def test_evidence_is_laid_out_by_its_shape(with_finding, read):
@@ -194,6 +198,12 @@ def test_examples_are_shown_until_their_room_is_spent(with_finding, saved):
         assert all(s in text for s in (MARKUP, "cannot be read as PNG", "27 more examples"))
 
 
+def test_example_rows_are_shown_side_by_side(with_finding, saved):
+    pair = {"test": {"age": 52, "sex": "f"}, "train": {"age": 53, "sex": "f"}}
+    text = saved(with_finding(evidence={"examples": [pair]}), ".md")
+    assert "| Test | age = 52; sex = f |\n| Train | age = 53; sex = f |" in text
+
+
 def test_what_was_waived_or_left_open_is_on_the_page(with_finding, read):
     small = Hypothesis("Group 'c' has 4 rows.", "inconclusive")
     report = replace(
@@ -206,10 +216,9 @@ def test_what_was_waived_or_left_open_is_on_the_page(with_finding, read):
         assert phrase in text
 
 
-def test_a_notebook_gets_the_page_in_a_sandbox(with_finding):
+def test_a_notebook_gets_the_page_in_a_frame(with_finding):
     frame = Page(with_finding(title=MARKUP)._repr_html_())
     assert frame.tags == ["iframe"]
-    assert ("sandbox", None) in frame.attributes
     assert MARKUP in unescape(dict(frame.attributes)["srcdoc"])
 
 

@@ -10,6 +10,7 @@ from auditkit.errors import UndefinedMetric
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics import curves
 from auditkit.metrics.calibration import reliability_curve
+from auditkit.metrics.metric import require_output
 
 _POINTS = 150
 _THRESHOLDS = 51
@@ -31,14 +32,15 @@ def scores(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def reliability(evaluation: Evaluation) -> pd.DataFrame:
+    require_output("It", "probabilities", evaluation.out_of_fold)
     return reliability_curve(evaluation.out_of_fold)
 
 
 def thresholds(evaluation: Evaluation) -> pd.DataFrame:
     sample = evaluation.out_of_fold
-    span = (0, 1) if sample.has_unit_scores else (sample.scored.min(), sample.scored.max())
+    low, high = (0, 1) if sample.has_unit_scores else (sample.scored.min(), sample.scored.max())
     # Rounding makes a threshold that reads 0.3 flag a score of 0.3.
-    grid = np.array([float(f"{cut:.12g}") for cut in np.linspace(*span, _THRESHOLDS)])
+    grid = np.array([float(f"{cut:.12g}") for cut in np.linspace(low, high, _THRESHOLDS)])
     table = curves.threshold_table(sample, thresholds=grid)
     return table[["threshold", "precision", "recall", "specificity"]]
 
@@ -51,12 +53,12 @@ def confusion(evaluation: Evaluation) -> dict[str, Any]:
     """Counts by actual class (lines) and prediction; the rarest of many classes are pooled."""
     matrix = curves.confusion_matrix(evaluation.out_of_fold)
     counts, names = matrix.to_numpy(), [str(label) for label in matrix.index]
-    if len(names) > _MOST_CLASSES:
+    if is_pooled := len(names) > _MOST_CLASSES:
         order = np.argsort(-counts.sum(axis=1), kind="stable")
         kept = np.arange(_MOST_CLASSES)
         counts = np.add.reduceat(np.add.reduceat(counts[order][:, order], kept), kept, axis=1)
         names = [*(names[at] for at in order[: kept[-1]]), f"({len(names) - kept[-1]} others)"]
-    return {"classes": names, "counts": counts}
+    return {"classes": names, "counts": counts, "is_pooled": is_pooled}
 
 
 def residuals(evaluation: Evaluation) -> pd.DataFrame:

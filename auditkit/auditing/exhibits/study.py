@@ -41,7 +41,7 @@ def sides(evaluation: Evaluation) -> pd.DataFrame:
         if entities is not None:
             line["entities"] = np.unique(entities[rows]).size
         if evaluation.labels.task == "binary":
-            line["events"] = round(counts[rows] @ y[rows])
+            line["events"] = round(float(counts[rows] @ y[rows]))
         elif evaluation.labels.task == "regression":
             line["target_mean"] = np.average(y[rows], weights=counts[rows])
         if evaluation.inputs:

@@ -21,7 +21,7 @@ def outline(report: "Report", frameworks: Sequence[str] = ()) -> Document:
         ("Performance as reported", performance.performance(report)),
         ("What the model relies on", reliance.reliance(report)),
         ("Data and design", study.study(report)),
-        ("What was not checked", checks.gaps(report)),
+        ("What was not checked, or not settled", checks.gaps(report)),
         ("What was checked", checks.concluded(report)),
         *(maps.evidence_map(report, name) for name in dict.fromkeys(frameworks)),
         ("Methods", record.methods(report)),
@@ -57,10 +57,13 @@ def _lead(report: "Report") -> Iterator[Block]:
     if unrepaired := report.headline.correction.unrepaired:
         yield Bullets([f"Not repaired: {flaw.title} {flaw.reason}" for flaw in unrepaired])
     asked = words.open_questions(report)
+    askers: dict[tuple[str | None, str | None], list[str]] = {}
+    for number, finding in findings.numbered(report):
+        if finding in asked:
+            askers.setdefault((finding.question, finding.answer), []).append(number)
     questions = [
-        (f"{finding.question} (finding {number})", Code(finding.answer or ""))
-        for number, finding in findings.numbered(report)
-        if finding in asked
+        (f"{question} ({findings.cited(numbers)})", Code(answer or ""))
+        for (question, answer), numbers in askers.items()
     ]
     if questions:
         yield Table("Open questions", ("Only a person can say", "If yes, set"), questions)

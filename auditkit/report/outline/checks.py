@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Badge, Block, Bullets, Code, Paragraph, Section, Table
-from auditkit.report.outline.findings import numbered
+from auditkit.report.outline.findings import cited, numbered
 from auditkit.report.parts import CheckResult, Status
 from auditkit.stats.notation import capital, joined, shortened
 
@@ -60,7 +60,7 @@ def _rows(report: "Report", statuses: tuple[Status, ...]) -> list[tuple[str, ...
 
 def _account(check: CheckResult, report: "Report") -> str:
     numbers = [number for number, finding in numbered(report) if finding.check == check.name]
-    see = f"See finding{'s' * (len(numbers) > 1)} {joined(numbers)}." if numbers else None
+    see = f"See {cited(numbers)}." if numbers else None
     need = "It had to conclude." if check.required and not check.has_concluded else None
     return " ".join(filter(None, [check.asks, shortened(check.reason or "", 900), need, see]))
 

@@ -99,14 +99,14 @@ def _value(key: str, value: Any, total: int | None) -> str:
 def _table(key: str, rows: Sequence[Row], total: int) -> Table:
     rows = [_gathered(row) for row in rows[:_MOST_ROWS]]
     keys = [k for k in {k: 0 for row in rows for k in row} if any(_has(row, k) for row in rows)]
-    drawn = next((k for k in keys if all(_is_estimate(row.get(k)) for row in rows)), None)
-    # The forest stands beside the last column, so the estimates that it draws go there.
-    keys.sort(key=lambda k: k == drawn)
     cuts = [f"the first {len(rows)} of {total:,}"] * (total > len(rows))
     if len(keys) > _MOST_COLUMNS:
         cuts.append(f"{_MOST_COLUMNS} of {len(keys)} columns")
-        keys = [*keys[: _MOST_COLUMNS - 1], keys[-1]]
-    is_drawn = drawn is not None and len(rows) > 1 and 1 < len(keys) <= 4
+        keys = keys[:_MOST_COLUMNS]
+    estimated = [k for k in keys if all(_is_estimate(row.get(k)) for row in rows)]
+    if is_drawn := bool(estimated) and len(rows) > 1 and 1 < len(keys) <= 4:
+        # A forest stands beside the last column.
+        keys.sort(key=lambda k: k == estimated[0])
     return Table(
         label(key) + (f" ({'; '.join(cuts)})" if cuts else ""),
         [label(k) for k in keys] or [""],

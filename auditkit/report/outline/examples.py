@@ -1,4 +1,4 @@
-"""The single texts and images that a report shows when `examples` is set."""
+"""The single rows, texts and images that a report shows when `examples` is set."""
 
 import base64
 import io
@@ -9,8 +9,8 @@ from typing import Any
 from PIL import Image
 
 from auditkit.report.blocks import Block, Images, Paragraph, Table
-from auditkit.report.outline.evidence import cell
-from auditkit.stats.notation import counted
+from auditkit.report.outline.evidence import cell, label
+from auditkit.stats.notation import counted, shortened
 
 _MOST_PER_FINDING = 8
 _LONGEST_SIDE = 200
@@ -36,17 +36,27 @@ class Gallery:
 
 
 def _blocks(example: Any) -> Iterator[Block]:
-    if not (isinstance(example, Mapping) and (example.get("texts") or example.get("images"))):
+    if not (isinstance(example, Mapping) and example):
         yield Paragraph(f"Example: {cell(example)}")
         return
+    if not any(isinstance(example.get(key), list) for key in ("texts", "images")):
+        rows = [(label(key), _in_full(value)) for key, value in example.items()]
+        yield Table("", ("Example", "Values"), rows)
+        return
     caption = cell(example.get("caption", "Example"))
-    if texts := example.get("texts"):
+    if isinstance(texts := example.get("texts"), list) and texts:
         yield Table("", [caption], [[cell(text)] for text in texts])
     try:
         if pngs := [_thumbnail(image) for image in example.get("images", ())]:
             yield Images(caption, pngs)
     except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError):
         yield Paragraph(f"{caption} (The images cannot be read as PNG.)", is_aside=True)
+
+
+def _in_full(row: Any) -> str:
+    if not isinstance(row, Mapping):
+        return cell(row)
+    return shortened("; ".join(f"{name} = {value}" for name, value in row.items()), 800)
 
 
 def _thumbnail(encoded: str) -> bytes:

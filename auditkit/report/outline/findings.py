@@ -1,6 +1,6 @@
 """Each finding: what it is, its price, its fix and its evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from auditkit.report import forests, words
@@ -8,6 +8,7 @@ from auditkit.report.blocks import Badge, Block, Code, Facts, Paragraph, Section
 from auditkit.report.outline.evidence import cell, evidence
 from auditkit.report.outline.examples import Gallery
 from auditkit.report.parts import Finding
+from auditkit.stats.notation import joined
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 def numbered(report: "Report") -> list[tuple[str, Finding]]:
     return [(f"1.{at}", finding) for at, finding in enumerate(report.findings, 1)]
+
+
+def cited(numbers: Sequence[str]) -> str:
+    """As in "findings 1.1 and 1.3"."""
+    return f"finding{'s' * (len(numbers) > 1)} {joined(numbers)}"
 
 
 def findings(report: "Report") -> Iterator[Block]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal
 from auditkit.report.blocks import Badge, Block, Paragraph, Table
 from auditkit.report.exhibits import exhibit
 from auditkit.report.frameworks import Item, framework
-from auditkit.report.outline.findings import numbered
+from auditkit.report.outline.findings import cited, numbered
 from auditkit.report.outline.study import STATEMENTS
 from auditkit.report.words import open_questions
-from auditkit.stats.notation import joined, metric_name, with_interval
+from auditkit.stats.notation import metric_name, with_interval
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -105,7 +105,7 @@ def _check(name: str, report: "Report") -> _Piece:
             for number, finding in numbered(report)
             if finding.check == name and finding.severity != "info"
         ]
-        return _Piece("flagged", f"{name}, in finding{'s' * (len(numbers) > 1)} {joined(numbers)}")
+        return _Piece("flagged", f"{name}, in {cited(numbers)}")
     if result.status != "passed":
         is_skipped = result.status == "skipped"
         return _Piece("lacking" if is_skipped else "unsettled", f"{name} ({result.status})")

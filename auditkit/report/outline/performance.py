@@ -9,7 +9,7 @@ from auditkit.report import forests
 from auditkit.report.blocks import Block, Bullets, Chart, Charts, Figure, Paragraph, Section, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit, rows_of
 from auditkit.report.outline.evidence import cell, label
-from auditkit.stats.notation import joined, metric_name, number, with_interval
+from auditkit.stats.notation import joined, metric_name, number, shortened, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,12 @@ def _metrics(report: "Report") -> Iterator[Block]:
                 for name, e in defined.items()
             ],
         )
-    yield from _notes([(metric_name(name), e.note) for name, e in report.metrics.items()])
+    yield from _notes(
+        [
+            (metric_name(name), e.note and e.note.replace(f"{name} needs", "It needs"))
+            for name, e in report.metrics.items()
+        ]
+    )
 
 
 def _notes(notes: Sequence[tuple[str, str | None]]) -> Iterator[Block]:
@@ -99,8 +104,11 @@ def _subgroups(report: "Report") -> Iterator[Block]:
     lead = forests.subgroup_metric(report, rows)
     yield forests.subgroups(report, rows, lead)
     others = list(dict.fromkeys(row["metric"] for row in rows if row["metric"] != lead))
-    for at in range(0, len(others), _METRICS_PER_TABLE):
-        yield _by_subgroup(rows, others[at : at + _METRICS_PER_TABLE])
+    tables = math.ceil(len(others) / _METRICS_PER_TABLE)
+    for at in range(tables):
+        yield _by_subgroup(
+            rows, others[at * len(others) // tables : (at + 1) * len(others) // tables]
+        )
     if (total := exhibit(report, "subgroups")["total"]) > len(rows):
         yield Paragraph(f"These are the first {len(rows):,} of {total:,} figures.", is_aside=True)
     remarks: dict[tuple[str, str], list[str]] = {}
@@ -136,12 +144,14 @@ def _predictions(report: "Report") -> Iterator[Block]:
         weighted = " (weighted)" if design.get("is_weighted") else ""
         yield Table(
             f"Confusion matrix{weighted}: actual classes down, predicted classes across",
-            ("Class", *matrix["classes"]),
+            ("Class", *(shortened(name, 40) for name in matrix["classes"])),
             [
                 (name, *map(cell, counts))
                 for name, counts in zip(matrix["classes"], matrix["counts"], strict=True)
             ],
         )
+        if matrix.get("is_pooled"):
+            yield Paragraph("The last cell also counts mistakes among the pooled classes.", True)
     if rows := rows_of(report, "classes"):
         keys = [key for key in rows[0] if key not in ("prevalence", "specificity")]
         cells = [[cell(row[key]) for key in keys] for row in rows]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from auditkit.report import forests
 from auditkit.report.blocks import Block, Figure, Paragraph, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit
-from auditkit.stats.notation import with_interval
+from auditkit.stats.notation import shortened, with_interval
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -43,6 +43,6 @@ def _by_site(rows: Sequence[Row], pooled: Sequence[Row], confounder: str) -> Tab
         sites.setdefault(row["site"], {})[row["group"]] = loss
     return Table(
         f"The loss when a leading input is shuffled within each {confounder!r}",
-        (confounder, *leading),
+        [shortened(name, 80) for name in (confounder, *leading)],
         [(str(site), *(losses[name] for name in leading)) for site, losses in sites.items()],
     )

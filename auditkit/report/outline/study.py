@@ -55,6 +55,7 @@ def _design(report: "Report", design: Row) -> Facts:
         task += f": {classes[1]!r} is positive, and {classes[0]!r} negative"
     elif classes:
         task += f": {_named(classes, design['n_classes'])}"
+    why = f", chosen by the audit. {headline.why}" if headline.why else ""
     facts = {
         "Target": design["target"],
         "Task": task,
@@ -64,7 +65,7 @@ def _design(report: "Report", design: Row) -> Facts:
         "Taken as inputs": _named(design["inputs"], design["n_inputs"]),
         "Split": design["split"],
         "Decision": design["decision"],
-        "Headline metric": f"{capital(metric_name(headline.metric))}. {headline.why or ''}".strip(),
+        "Headline metric": capital(metric_name(headline.metric)) + why,
     }
     return Facts([(name, text) for name, text in facts.items() if text])
 

@@ -20,7 +20,7 @@ def framed(document: blocks.Document) -> str:
     # Without a base of its own, a link to a section would load the notebook into the frame.
     page = html(document).replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (
-        f'<iframe title="{escape(document.title)}" sandbox srcdoc="{escape(page)}" '
+        f'<iframe title="{escape(document.title)}" srcdoc="{escape(page)}" '
         'style="width:100%;height:46rem;border:1px solid #cfd5db;background:#fff"></iframe>'
     )
 

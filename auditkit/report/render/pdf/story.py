@@ -95,7 +95,7 @@ class Story:
         inner = list(self._blocks(section.blocks, level + 1))
         # A heading needs room for the start of what it heads, and a form for all of it.
         is_form = isinstance(section.blocks[-1], blocks.Form)
-        yield CondPageBreak(60 + (200 if is_form else _opening_height(inner[0])))
+        yield CondPageBreak(60 + (200 if is_form else _opening_height(inner)))
         yield heading
         if level == 0:
             heading.bookmark = f"{section.number} {section.title}"
@@ -133,10 +133,15 @@ def _badge(badge: Badge) -> str:
     return f'<font name="{SANS_BOLD}" size="8" color="{colour}">{badge.upper()}</font>'
 
 
-def _opening_height(first: Flowable) -> float:
-    if isinstance(first, CondPageBreak):
-        return float(first.height)
-    return float(min(max(first.wrap(WIDTH, PAGE[1])[1], _START / 2), _WHOLE))
+def _opening_height(flowables: Sequence[Flowable]) -> float:
+    """The room for what opens a section: its first table or chart, and the lines before it."""
+    height = 0.0
+    for flowable in flowables:
+        is_break = isinstance(flowable, CondPageBreak)
+        height += flowable.height if is_break else min(flowable.wrap(WIDTH, PAGE[1])[1], _WHOLE)
+        if not isinstance(flowable, Paragraph) or height > _START:
+            break
+    return min(height, _WHOLE + _START)
 
 
 def _tiled(tiles: Sequence[Any], per_line: int) -> Grid:
