@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal, one_sided
@@ -73,6 +74,10 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         return
     mixed, forward = _on_the_same_rows(evaluation, repair)
     gain = mixed.loss_from(forward)
+    # The interval takes both sets of fitted models as given, but they vary too. As in Nadeau and
+    # Bengio's correction, that adds the more, the fewer train rows there are for each test row.
+    n_train = np.mean([split.train.size for split in forward.splits])
+    widening = np.sqrt(1 + forward.test_rows.size / n_train)
     scores = {"same_rows_as_split": mixed.score(), "same_rows_forward": forward.score()}
     yield replace(
         found,
@@ -80,7 +85,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         effect=gain,
         quantity="the gain from seeing the future",
         floor=evaluation.floor,
-        p_value=one_sided(gain),
+        p_value=float(ndtr(ndtri(one_sided(gain)) / widening)),
         needs_price=True,
         question="Will the model predict rows later than those that it was trained on?",
         answer='deployment = ["future"]',
