@@ -11,6 +11,7 @@ from auditkit.data.levels import cuts
 from auditkit.data.sample import Array
 
 _BINS = 32
+_MOST_VALUES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Binned:
 
 
 def binned(column: pd.Series) -> Binned:
-    """Bin a column of any type: numbers and times at round quantiles, the rest by value."""
+    """Bin any column: numbers and times at round quantiles, the rest by its commonest values."""
     name = str(column.name)
     quoted = name if name.isidentifier() and not iskeyword(name) else f"`{name}`"
     by_size = is_numeric(column) and pd.api.types.infer_dtype(column) != "boolean"
@@ -79,8 +80,7 @@ def _by_value(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]
     coded = codes(column)
     present, first, sizes = np.unique(coded, return_index=True, return_counts=True)
     first, sizes = first[present >= 0], sizes[present >= 0]
-    # A condition never names a value that only a few rows hold, which could identify them.
-    common = np.argsort(-sizes, kind="stable")[: min(2 * _BINS, np.count_nonzero(sizes >= 10))]
+    common = np.argsort(-sizes, kind="stable")[:_MOST_VALUES]
     renumbered = np.append(np.full(len(sizes), len(common)), -1)
     renumbered[common] = np.arange(len(common))
     shown = [repr(value) for value in column.iloc[first[common]].tolist()]

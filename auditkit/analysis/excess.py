@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.analysis.gaps import FEWEST, Gap, count_units, one_sided
+from auditkit.analysis.gaps import FEWEST, Gap, count_units
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.metrics.registry import get
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.measuring import measure
 from auditkit.stats.proportions import poisson_binomial_tail
-from auditkit.stats.results import Difference
+from auditkit.stats.results import Difference, one_sided
 
 _RATE_FLOOR = 0.05
 # A quarter more error, as 0.05 is of a typical error rate.

@@ -10,7 +10,7 @@ from auditkit.metrics.statistic import Statistic, mean_of
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.measuring import measure_together
-from auditkit.stats.results import Difference, Estimate
+from auditkit.stats.results import Estimate, one_sided
 
 # With fewer independent rows than this behind a rate or a class, no interval is to be trusted.
 FEWEST = 10
@@ -58,12 +58,6 @@ def gap(rows: Sample, others: Sample, metric: Metric, *, seed: int = 0) -> Gap |
         # Far in the tail, where a corrected test decides, the normal law flatters rare events.
         p_value = max(p_value, _fisher_tail(higher, lower))
     return Gap(own.estimate(), other.value, effect, p_value)
-
-
-def one_sided(difference: Difference) -> float:
-    """The p-value against the difference being at most zero."""
-    half = difference.p_value / 2
-    return half if difference.value > 0 else 1 - half
 
 
 def count_units(sample: Sample) -> int:

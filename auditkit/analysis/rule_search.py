@@ -1,8 +1,9 @@
 """A beam search, on histograms, for the rules under which errors most exceed their expectation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import combinations
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from auditkit.analysis.conditions import Binned, Condition
 from auditkit.analysis.excess import Errors
 from auditkit.data.sample import Array
 
-MOST_CONDITIONS = 3
-MOST_RULES = 3
+_MOST_CONDITIONS = 3
 _BEAM = 8
 _FEWEST_ROWS = 20
 _SMALLEST_SHARE = 0.02
 # In standard errors. Some further condition always helps by chance, and then fails to confirm.
-_COST_OF_A_CONDITION = 0.75
+_COST_OF_A_CONDITION = 1.1
+_NEARLY_AS_BAD = 0.15
 _MOST_OVERLAP = 0.25
 
 Rule = tuple[Condition, ...]
@@ -34,7 +35,7 @@ def matching(rule: Rule, columns: Mapping[str, Binned]) -> Array:
 
 
 def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
-    """The most promising rules that share few rows, judged on the rows of this mask alone."""
+    """Rules that share few rows, best first, judged on the rows of this mask alone."""
     sample = errors.sample
     excess = errors.actual - errors.expected
     if not sample.classes:
@@ -60,23 +61,45 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> li
 
     pool: list[_Candidate] = []
     beam: list[Rule] = [()]
-    for _ in range(MOST_CONDITIONS):
+    for _ in range(_MOST_CONDITIONS):
         found = {frozenset(new.rule): new for rule in beam for new in refinements(rule)}
         best = nlargest(_BEAM, found.values(), key=lambda candidate: candidate.merit)
         pool += best
         beam = [candidate.rule for candidate in best]
-    return _distinct(pool, columns, rows)
+    pool.sort(key=lambda candidate: -candidate.merit)
+    rules = (_pruned(candidate.rule, columns, rows, amounts) for candidate in pool)
+    return _distinct(rules, columns, rows)
 
 
-def _distinct(pool: list[_Candidate], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
-    """The best rules, passing over those that restate a better one."""
+def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Array) -> Rule:
+    """The rule without the conditions that shut out rows nearly as bad as those they let in."""
+
+    def mean_excess(inside: Array) -> float:
+        excess, _, size = amounts @ (rows & inside)
+        return float(excess / max(size, 1))
+
+    if len(rule) == 1:
+        return rule
+    inside = matching(rule, columns)
+    shut_out = {
+        shorter: mean_excess(matching(shorter, columns) & ~inside)
+        for shorter in combinations(rule, len(rule) - 1)
+    }
+    shorter = max(shut_out, key=shut_out.__getitem__)
+    if shut_out[shorter] < _NEARLY_AS_BAD * mean_excess(inside):
+        return rule
+    return _pruned(shorter, columns, rows, amounts)
+
+
+def _distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+    """The first rules, passing over those that restate a better one."""
     chosen: dict[Rule, Array] = {}
-    for candidate in sorted(pool, key=lambda candidate: -candidate.merit):
-        inside = rows & matching(candidate.rule, columns)
+    for rule in rules:
+        inside = rows & matching(rule, columns)
         # Either of two rules may lie within the other, so the overlap is a share of the smaller.
         if all(
             (inside & other).sum() <= _MOST_OVERLAP * min(inside.sum(), other.sum())
             for other in chosen.values()
         ):
-            chosen[candidate.rule] = inside
-    return list(chosen)[:MOST_RULES]
+            chosen[rule] = inside
+    return list(chosen)

@@ -18,9 +18,10 @@ from auditkit.analysis.slices import evaluation_of_output
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.stats.multiplicity import holm
 
 _ALPHA = 0.05
+# The best three rules share that level unequally, since the first is by far the likeliest to hold.
+_SHARES = (0.7, 0.2, 0.1)
 _NOT_SEARCHED = {
     *("target", "scores", "predictions", "split", "sample_weight", "counts", "entity", "time"),
     *("unavailable", "image", "text", "object_mask", "artefact_mask"),
@@ -144,22 +145,18 @@ def searchable_columns(evaluation: Evaluation) -> tuple[str, ...]:
 
 def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
     """Search these columns of the test rows."""
-    rng = evaluation.rng("slices")
-    sample, is_searched = halved(evaluation.out_of_fold, rng)
+    sample, is_searched = halved(evaluation.out_of_fold, evaluation.rng("slices"))
     errors = errors_of(sample)
     columns = {name: binned(evaluation.table[name].take(sample.identities)) for name in names}
     outcomes = tuple(name for name in names if _is_outcome(columns[name], errors))
     columns = {name: column for name, column in columns.items() if name not in outcomes}
-    tried = []
-    for rule in best_rules(errors, columns, is_searched):
+    slices = []
+    for rule, share in zip(best_rules(errors, columns, is_searched), _SHARES, strict=False):
         inside = matching(rule, columns)
         if excess := errors.take(inside & ~is_searched).excess():
-            tried.append((rule, int(sample.observations[inside].sum()), excess))
-    p_values = holm([excess.p_value for *_, excess in tried]).tolist()
-    slices = [
-        Slice(rule, n, excess, p, p <= _ALPHA and excess.effect.value >= errors.floor)
-        for (rule, n, excess), p in zip(tried, p_values, strict=True)
-    ]
+            n, p_value = int(sample.observations[inside].sum()), min(excess.p_value / share, 1.0)
+            is_confirmed = p_value <= _ALPHA and excess.effect.value >= errors.floor
+            slices.append(Slice(rule, n, excess, p_value, is_confirmed))
     slices.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
     return Search(slices, errors, tuple(columns), outcomes)
 

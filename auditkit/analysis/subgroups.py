@@ -12,6 +12,7 @@ from auditkit.analysis.groupings import Grouping
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
+from auditkit.stats.notation import metric_name
 
 _RANKING_FLOOR = 0.05
 _RATE_FLOOR = 0.10
@@ -92,7 +93,8 @@ def _levels(
         found[code] = []
         for metric, floor in yardsticks:
             short = gap(own, others, metric, seed=evaluation.seed)
-            found[code].append(shortfall(metric.name, f"the gap in {metric.name}", floor, short))
+            name = metric_name(metric.name)
+            found[code].append(shortfall(name, f"the gap in {name}", floor, short))
         if errors is not None:
             excess = errors.take(inside).excess()
             found[code].append(shortfall(errors.name, errors.quantity, errors.floor, excess, True))

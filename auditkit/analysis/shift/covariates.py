@@ -77,7 +77,7 @@ def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separati
     odds = np.empty(len(domains))
     for half in halves:
         model = Boosting(quick=True, random_state=evaluation.seed)
-        model.fit(inputs[half], domains.y[half], domains.mass[half])
+        model.fit(inputs[half], domains.y[half], domains.take(half).counts)
         chances = model.predict_proba(inputs[~half]).clip(1e-9)
         odds[~half] = chances[:, 1] / chances[:, 0]
 

@@ -1,5 +1,6 @@
 """The score period by period, and on rows that have no labels."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,6 @@ from auditkit.evaluation.splits import Split
 from auditkit.metrics.registry import Metric
 
 _PERIODS = 3
-# Neighbours in time are often alike, so runs of them are the units of a period's interval.
-_RUNS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,9 @@ def timeline(evaluation: Evaluation) -> Timeline:
     order = np.argsort(times[sample.identities], kind="stable")
     sample = sample.take(order)
     if sample.entities is None and sample.queries is None and sample.counts is None:
-        sample = replace(sample, entities=np.arange(len(sample)) * _RUNS * _PERIODS // len(sample))
+        # Neighbours in time are often alike. As with batch means, a period is √n runs of √n rows.
+        run = max(math.isqrt(len(sample) // _PERIODS), 1)
+        sample = replace(sample, entities=np.arange(len(sample)) // run)
     periods = positions_by_code(_parts(times[sample.identities], _PERIODS))
     return Timeline([sample.take(period) for period in periods], fitted_on)
 

@@ -4,9 +4,11 @@ from auditkit.analysis.shift.covariates import MOST_ROWS, Separation, compared_i
 from auditkit.analysis.shift.sides import Side, sides
 from auditkit.checks.check import check
 from auditkit.checks.shift.needs import OTHER_ROWS
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.notation import metric_name, number
+from auditkit.stats.results import one_sided
 
 _FLOOR = 0.10
 
@@ -53,13 +55,11 @@ def _signal(evaluation: Evaluation, side: Side, found: Separation) -> Signal:
     auc = found.auc_over_half.value + 0.5
     title = f"Inputs tell {side.name} rows from test rows with an AUC of {auc:.2f}"
     if found.auc_over_half.value >= _FLOOR:
-        title += f", above all {listing(found.columns, 3)}" if found.columns else ", only together"
+        title += f", above all {listing(found.columns, 3)}" if found.columns else ", in combination"
         title += f", as may be expected of {side.design}" if side.design else ""
         if found.reweighted:
-            title += (
-                f"; weighted to resemble them, the test rows' {evaluation.metric.name} goes from "
-                f"{evaluation.score().value:#.3g} to {found.reweighted.value:#.3g}"
-            )
+            name, score = metric_name(evaluation.metric.name), number(found.reweighted.value)
+            title += f". Weighted to resemble {side.name} rows, the test rows' {name} is {score}"
     sampled = f" At most {MOST_ROWS:,} rows a side were used." if found.is_sampled else ""
     return Signal(
         f"{title}.{sampled}",

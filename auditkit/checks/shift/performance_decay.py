@@ -9,6 +9,7 @@ from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
+from auditkit.stats.notation import metric_name, number
 
 _LATER_ROWS = Need(
     lambda e: e.roles.time or e.fresh is not None, "later rows: pass time= or fresh="
@@ -58,11 +59,12 @@ def _over_time(evaluation: Evaluation, column: str) -> Iterator[Signal]:
     scores = [metric.value_or_nan(period) for period in found.periods]
     evidence = {"by_period": scores, "refitted_on": found.fitted_on}
     start = f"Fitted on the earliest {found.fitted_on:,} rows, the" if found.fitted_on else "The"
+    subject = f"{start} model's {metric_name(metric.name)}"
     for period, name in zip(reversed(later), ("last", "middle"), strict=False):
         if fall := gap(period, first, metric, seed=evaluation.seed):
             title = (
-                f"{start} model's {metric.name} goes from {fall.baseline:#.3g} in the first period "
-                f"of {column!r} to {fall.own.value:#.3g} in the {name}."
+                f"{subject} goes from {number(fall.baseline)} in the first period "
+                f"of {column!r} to {number(fall.own.value)} in the {name}."
             )
             yield _signal(evaluation, title, fall, (column,), evidence)
         else:
@@ -75,11 +77,12 @@ def _on_fresh_rows(evaluation: Evaluation) -> Iterator[Signal]:
     if fresh is None:
         yield Signal("The fresh rows lack the column of the model's output.", "undecided")
         return
+    name = metric_name(metric.name)
     labelled, test = fresh.sample.take(fresh.is_labelled), evaluation.sample
     if fall := gap(labelled, test, metric, seed=evaluation.seed):
         title = (
-            f"The model's {metric.name} goes from {fall.baseline:#.3g} on test rows to "
-            f"{fall.own.value:#.3g} on {len(labelled):,} fresh rows."
+            f"The model's {name} goes from {number(fall.baseline)} on test rows to "
+            f"{number(fall.own.value)} on {len(labelled):,} fresh rows."
         )
         evidence = {"unlabelled_rows": len(fresh.sample) - len(labelled)}
         yield _signal(evaluation, title, fall, (), evidence)
@@ -88,8 +91,8 @@ def _on_fresh_rows(evaluation: Evaluation) -> Iterator[Signal]:
     if test.task != "ranking":
         estimate = score_without_labels(evaluation.out_of_fold, fresh.sample, metric)
         yield Signal(
-            f"If the model's output means what it did, its {metric.name} on fresh rows is about "
-            f"{estimate:#.2g}, against {evaluation.score(metric).value:#.2g} on test rows.",
+            f"If the model's output means what it did, its {name} on fresh rows is about "
+            f"{number(estimate)}, against {number(evaluation.score(metric).value)} on test rows.",
             "note",
             advice="Label some of the fresh rows: only labels can show that the score holds.",
             evidence={"estimate": estimate},

@@ -10,6 +10,7 @@ from auditkit.checks.signal import Signal
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.notation import number
 
 _LABELS = Need(lambda e: e.labels.task != "density", "a target: pass target=")
 _ADVICE = (
@@ -83,8 +84,8 @@ def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...]) -> Signal:
     others = f"elsewhere in {found.group[found.among]!r}" if found.among else "elsewhere"
     baseline = "expected from the model's output" if found.is_excess else others
     return Signal(
-        f"Where {group}, {found.figure} is {gap.own.value:#.3g}, "
-        f"against {gap.baseline:#.3g} {baseline}.",
+        f"Where {group}, {found.figure} is {number(gap.own.value)}, "
+        f"against {number(gap.baseline)} {baseline}.",
         "test",
         columns,
         effect=gap.effect,

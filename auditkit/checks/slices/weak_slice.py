@@ -6,6 +6,7 @@ from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.notation import number
 
 _COLUMNS = Need(searchable_columns, "columns that describe the rows")
 # In simulation, a slice of a tenth of the rows is flagged four times in five once its excess is
@@ -58,8 +59,8 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
 def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
     excess, errors = one.excess, found.errors
     return Signal(
-        f"Where {one.text} ({one.n:,} rows), the {errors.name} is {excess.own.value:#.3g}, "
-        f"against {excess.baseline:#.3g} expected from the model's output.",
+        f"Where {one.text} ({one.n:,} rows), the {errors.name} is {number(excess.own.value)}, "
+        f"against {number(excess.baseline)} expected from the model's output.",
         "note" if is_declared else "test",
         one.columns,
         effect=excess.effect,

@@ -1,0 +1,153 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import fisher_exact
+
+import auditkit as ak
+from benchmarks.slice_power import SLICES, table_of
+
+
+def run(name, table, **options):
+    report = ak.audit(table, **{"target": "y", "scores": "p", **options}, checks=[name])
+    return next(result for result in report.checks if result.name == name), report.findings
+
+
+def calibrated(rows=6000, *, spread=2.0, centre=0.0):
+    """True probabilities, whose log odds have another spread or centre in group "b"."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": rng.choice(["a", "b"], rows), "h": rng.choice(["u", "v"], rows)})
+    noise = rng.normal(size=rows)
+    p = expit(np.where(table["g"] == "b", centre + spread * noise, 2 * noise))
+    return table.assign(p=p, y=(rng.random(rows) < p).astype(int))
+
+
+def cells(*lines):
+    return pd.DataFrame(lines, columns=["g", "y", "p", "k"])
+
+
+@pytest.mark.parametrize(
+    ("options", "metric"), [({"spread": 0.7}, "ROC AUC"), ({"centre": -1.5}, "recall")]
+)
+def test_a_calibrated_group_that_fares_worse_is_one_finding(options, metric):
+    _, (finding,) = run("subgroup-gap", calibrated(**options), subgroups=["g", "h"])
+    assert (finding.severity, finding.columns) == ("warn", ("g",))
+    titles = [finding.title, *finding.evidence.get("also", ())]
+    assert any(f"'b', {metric} is" in title for title in titles)
+
+
+def test_finds_a_gap_that_only_intersections_show():
+    table = calibrated()
+    table["y"] ^= ((table["g"] == "a") == (table["h"] == "u")) & (table.index % 3 == 0)
+    _, findings = run("subgroup-gap", table, subgroups=["g", "h"])
+    assert [finding.columns for finding in findings] == [("g", "h")]
+
+
+def test_missing_values_and_bins_of_numbers_are_groups():
+    table = calibrated(spread=0.3)
+    table["age"] = np.where(table["g"] == "b", np.nan, table.index % 60)
+    _, (finding,) = run("subgroup-gap", table, subgroups="age")
+    assert finding.evidence["group"] == {"age": "(missing)"}
+
+
+@pytest.mark.parametrize("name", ["subgroup-gap", "selection-disparity"])
+def test_a_small_group_is_named_and_keeps_the_check_from_passing(name):
+    table = calibrated()
+    assert run(name, table, subgroups="g")[0].status == "passed"
+    table.loc[:4, "g"] = "tiny"
+    result, _ = run(name, table, subgroups="g")
+    assert result.status == "inconclusive"
+    assert "'tiny'" in result.reason
+
+
+def test_a_rare_error_in_a_small_group_is_tested_exactly():
+    table = cells(
+        ("a", 0, 0, 4950), ("a", 0, 1, 50), ("b", 0, 0, 18), ("b", 0, 1, 2), ("a", 1, 1, 99)
+    )
+    result, findings = run("subgroup-gap", table, subgroups="g", counts="k")
+    exact = fisher_exact([[2, 18], [50, 4950]], alternative="greater").pvalue
+    assert not findings
+    assert min(h.p_value for h in result.hypotheses if h.p_value) >= exact
+
+
+def test_rows_of_one_entity_are_not_independent_evidence():
+    table = calibrated(120).rename_axis("patient").reset_index()
+    visits = table.loc[table.index.repeat(50)]
+    assert run("subgroup-gap", visits, subgroups=["g", "h"])[0].status == "flagged"
+    assert not run("subgroup-gap", visits, subgroups=["g", "h"], entity="patient")[1]
+
+
+def test_a_quantity_and_a_ranking_have_gaps_too():
+    table = table_of(0, 3000, "site == 'east'", "regression")
+    assert run("subgroup-gap", table, subgroups="site")[1][0].evidence["group"] == {"site": "east"}
+    table = table_of(0, 3000).assign(q=np.arange(3000) // 10, g=np.arange(3000) // 1000)
+    table["p"] = table["p"].where(table["g"] != 1, table["x5"])
+    (finding,) = run("subgroup-gap", table, subgroups="g", query="q")[1]
+    assert (finding.evidence["group"], finding.evidence["n"]) == ({"g": "1"}, 100)
+
+
+def test_a_declared_subgroup_is_not_flagged_again_as_a_weak_slice():
+    table = table_of(0, 6000, SLICES["a category"])
+    assert run("weak-slice", table)[0].status == "flagged"
+    assert [f.severity for f in run("weak-slice", table, subgroups="device")[1]] == ["info"]
+
+
+def test_too_few_rows_for_a_search_is_no_pass():
+    assert run("weak-slice", table_of(0, 600))[0].status == "inconclusive"
+
+
+def test_a_disparity_fails_only_against_the_declared_criterion():
+    # Both groups have a true positive rate of 0.8 and a false positive rate of 0.1.
+    table = cells(
+        *[("a", 1, 1, 800), ("a", 1, 0, 200), ("a", 0, 1, 100), ("a", 0, 0, 900)],
+        *[("b", 1, 1, 320), ("b", 1, 0, 80), ("b", 0, 1, 160), ("b", 0, 0, 1440)],
+    )
+    options = {"subgroups": "g", "counts": "k"}
+    (finding,) = run("selection-disparity", table, **options)[1]
+    ratio = finding.evidence["groups"][1]["impact_ratio"]
+    assert finding.severity == "info"
+    assert ratio["value"] == pytest.approx(480 / 900)
+    katz = 480 / 900 * np.exp(np.array([-1.96, 1.96]) * np.sqrt(1 / 480 + 1 / 900 - 2 / 2000))
+    assert [ratio["low"], ratio["high"]] == pytest.approx(katz, abs=0.002)
+    (finding,) = run("selection-disparity", table, **options, fairness="impact-ratio")[1]
+    assert finding.severity == "fail"
+    result, _ = run("selection-disparity", table, **options, fairness="equalised-odds")
+    assert result.status == "passed"
+
+
+def test_an_impact_ratio_that_may_be_under_four_fifths_does_not_pass():
+    table = cells(("a", 1, 1, 500), ("a", 0, 0, 500), ("b", 1, 1, 410), ("b", 0, 0, 590))
+    result, _ = run(
+        "selection-disparity", table, subgroups="g", counts="k", fairness="impact-ratio"
+    )
+    assert result.status == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("rows", "task"), [(6, "binary"), (90, "binary"), (90, "multiclass"), (90, "regression")]
+)
+def test_odd_columns_crash_no_check_of_slices_or_shift(rows, task):
+    rng, at = np.random.default_rng(0), np.arange(rows)
+    odd = {
+        "empty": np.nan,
+        "constant": 1,
+        "mixed": pd.Series([1, "1", None] * (rows // 3)),
+        "lists": [[row % 2] for row in at],
+        "infinite": np.where(at % 5, rng.normal(size=rows), np.inf),
+    }
+    y = {"binary": at % 2, "multiclass": at % 3, "regression": rng.normal(size=rows)}[task]
+    table = pd.DataFrame({**odd, "y": y, "t": at // 2, "k": at % 3 + 1, "w": at % 4})
+    names = ["subgroup-gap", "weak-slice", "selection-disparity"]
+    names += ["covariate-shift", "label-shift", "performance-decay"]
+    roles = {"subgroups": list(odd)[1:4], "time": "t", "counts": "k", "sample_weight": "w"}
+    report = ak.audit(table, train=table, fresh=table[list(odd)], target="y", checks=names, **roles)
+    assert [result.reason for result in report.checks if result.status == "errored"] == []
+
+
+def test_compas_shows_propublicas_gaps(manifest):
+    roles = {"target": "two_year_recid", "scores": "decile_score", "threshold": 5}
+    _, (finding,) = run("subgroup-gap", manifest["compas"]["file"], **roles, subgroups="race")
+    titles = [finding.title, *finding.evidence["also"]]
+    assert finding.severity == "warn"
+    assert any("'African-American', false positive rate is 0.448" in title for title in titles)
+    assert any("'Caucasian', recall is 0.523" in title for title in titles)
