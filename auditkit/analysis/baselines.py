@@ -59,7 +59,7 @@ def skill_over_chance(evaluation: Evaluation, metric: Metric) -> Skill | None:
 def skill_over_previous_value(evaluation: Evaluation, metric: Metric) -> Skill | None:
     """The gain over repeating the target of the latest earlier time, on the rows that have one."""
     previous = _previous_values(evaluation)[evaluation.sample.identities]
-    is_known = ~np.isnan(previous).any(axis=1)
+    is_known = ~np.isnan(previous[:, 0])
     sample = evaluation.sample.take(is_known)
     repeated = _forecasting(sample, previous[is_known], metric)
     baseline = Baseline("repeating the previous value", repeated)
@@ -86,7 +86,7 @@ def _stand_in(sample: Sample, metric: Metric) -> Metric:
     """A metric of the same output that no constant can do well on."""
     if sample.task == "regression":
         return get("r2")
-    return get("roc_auc" if _reads_scores(sample, metric) else "balanced_accuracy")
+    return get("roc_auc" if reads_scores(sample, metric) else "balanced_accuracy")
 
 
 def _constants(sample: Sample, metric: Metric) -> Iterable[Baseline]:
@@ -96,7 +96,7 @@ def _constants(sample: Sample, metric: Metric) -> Iterable[Baseline]:
         median = np.quantile(y, [0.5], weights=mass, method="inverted_cdf")
         mean = np.average(y, weights=mass, keepdims=True)
         forecasts = {"always predicting the mean": mean, "always predicting the median": median}
-    elif _reads_scores(sample, metric):
+    elif reads_scores(sample, metric):
         shares = np.bincount(y, mass, len(sample.classes)) / mass.sum()
         forecasts = {"giving every row the same score": shares}
     else:
@@ -146,10 +146,11 @@ def _forecasting(sample: Sample, forecast: Array, metric: Metric) -> Sample:
     """The sample with a column of values, or of probabilities per class, in the model's place."""
     if not sample.classes:
         return replace(sample, predictions=forecast[:, 0])
-    if _reads_scores(sample, metric):
+    if reads_scores(sample, metric):
         return replace(sample, scores=forecast[:, 1] if sample.task == "binary" else forecast)
     return replace(sample, predictions=forecast.argmax(axis=1))
 
 
-def _reads_scores(sample: Sample, metric: Metric) -> bool:
+def reads_scores(sample: Sample, metric: Metric) -> bool:
+    """Whether the metric is given the scores of this sample, rather than its predictions."""
     return metric.uses != "predictions" and sample.scores is not None

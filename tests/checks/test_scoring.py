@@ -59,6 +59,13 @@ class TestNoSkill:
     def test_flagging_everything_is_no_skill_though_recall_is_perfect(self):
         assert run("no-skill", risks(), scores="p", threshold=0, metric="recall")[0] == "flagged"
 
+    def test_guessing_among_many_classes_is_no_skill_though_it_beats_a_constant(self):
+        y, guess = np.random.default_rng(0).integers(0, 40, (2, 900)).astype(str)
+        table = pd.DataFrame({"y": y, "guess": guess})
+        assert run("no-skill", table, predictions="guess", metric="f1")[0] == "flagged"
+        table.loc[:200, "guess"] = table["y"]
+        assert run("no-skill", table, predictions="guess", metric="f1")[0] == "passed"
+
     def test_a_perfect_model_of_a_rare_class_has_skill(self):
         table = risks(5000, shift=-5.5).assign(flag=lambda t: t["y"])
         assert table["y"].mean() < 0.02

@@ -2,7 +2,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from auditkit.analysis.baselines import Skill, skill_over_chance, skill_over_previous_value
+from auditkit.analysis.baselines import (
+    Skill,
+    reads_scores,
+    skill_over_chance,
+    skill_over_previous_value,
+)
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.signal import Basis, Signal
@@ -37,10 +42,11 @@ def no_skill(
     It scores the best constant prediction for the test rows (in a ranking, a random order of the
     retrieved items), and pairs it with the model. It warns if the whole interval of the gain lies
     under `least_gain`: 0.02, or 2% of a loss, and less where the baseline is near 0 or near
-    perfect. It passes if the gain is shown to be above zero. Between the two it is inconclusive,
-    but still warns if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to
-    perfect; predicted labels (by balanced accuracy) and rankings are held to the same fifth. A
-    metric that a constant can do well on, such as recall, gives way to one that it cannot.
+    perfect. It passes if the gain is shown to be above zero and, for a metric of labels, the model
+    also beats guessing on balanced accuracy. Between the two it is inconclusive, but still warns
+    if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to perfect; predicted
+    labels and rankings are held to the same fifth. A metric that a constant can do well on, such
+    as recall, gives way to one that it cannot.
 
     With `time`, the model must also beat the target of the latest earlier time, within each
     entity if there is one. That is left out for new entities, and for a target that never
@@ -61,6 +67,8 @@ def no_skill(
         yield Signal("No prediction could beat a trivial one on these rows.", "undecided")
         return
     signal = _judged(skill, least_gain)
+    if signal.basis == "clear":
+        signal = _no_better_than_guessing(evaluation, least_gain) or signal
     if signal.basis == "undecided":
         signal = _near_chance(evaluation) or signal
     yield from _shown(signal)
@@ -98,6 +106,14 @@ def _floor(skill: Skill, least_gain: float) -> float:
     return min(least_gain, _LEAST_SHARE * skill.room, doubling)
 
 
+def _no_better_than_guessing(evaluation: Evaluation, least_gain: float) -> Signal | None:
+    """Random labels beat every constant on macro F1, but not on balanced accuracy."""
+    if not evaluation.labels.classes or reads_scores(evaluation.sample, evaluation.metric):
+        return None
+    skill = skill_over_chance(evaluation, get("balanced_accuracy"))
+    return _judged(skill, least_gain) if skill and not skill.gain.low > 0 else None
+
+
 def _near_chance(evaluation: Evaluation) -> Signal | None:
     """To rule out a gain of 0.02 takes some 10,000 rows; to rule out a useful one, hundreds."""
     sample, metric = evaluation.sample, evaluation.metric
@@ -126,7 +142,7 @@ def _about_history(signal: Signal, evaluation: Evaluation) -> Signal:
         signal,
         columns=tuple(filter(None, (evaluation.roles.time, evaluation.roles.entity))),
         advice="Report that baseline, and give the model the previous value as an input.",
-        question="Is the previous value of the target known when the prediction is made?",
+        question="Is the prediction made before the previous value of the target is known?",
         answer="check_options.no-skill.previous_value = false",
     )
 

@@ -6,13 +6,14 @@ from auditkit.analysis.train_scores import has_train_output, train_sample
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.data.sample import Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import difference, measure
 from auditkit.stats.notation import metric_name, number
+from auditkit.stats.results import one_sided
 
 _OWN_MODEL = Need(lambda e: not e.source.is_reference, "a model of yours: pass model= or scores=")
 _TRAIN_OUTPUT = Need(has_train_output, "the scores of the train rows too, or model=")
