@@ -75,7 +75,8 @@ def percent(share: float) -> str:
 
 
 def metric_name(name: str) -> str:
-    """A metric as prose names it, with any options as they were written."""
+    """A metric as prose names it, with any options but a matrix of costs."""
+    name = re.sub(r"^(expected_cost)\(.*", r"\1", name)
     return re.sub(r"^\w+", lambda base: _METRIC_NAMES.get(base[0], base[0].replace("_", " ")), name)
 
 
