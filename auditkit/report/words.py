@@ -22,6 +22,7 @@ METHODS: dict[Method, str] = {
     "refit": "by refitting",
     "rescoring": "by rescoring",
     "masking": "by masking",
+    "discount": "by a discount for picking the best",
     "reference-model": "on the reference model",
 }
 

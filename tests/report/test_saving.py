@@ -4,6 +4,7 @@ import os
 from dataclasses import fields, is_dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 from xml.etree import ElementTree
 
 import jsonschema
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import auditkit as ak
-from auditkit.report import formats, gate, parts
+from auditkit.report import formats, gate, parts, words
 from auditkit.report.coding import encode
 from auditkit.report.files import write_atomically
 from auditkit.report.parts import CheckResult, Waiver
@@ -32,6 +33,15 @@ def test_the_schema_names_every_field():
     assert {name: list(schema["properties"]) for name, schema in described.items()} == {
         kind.__name__: [spec.name.rstrip("_") for spec in fields(kind)] for kind in kinds
     }
+
+
+def test_the_schema_and_the_words_know_every_choice():
+    for kind in filter(is_dataclass, [ak.Report, *vars(parts).values()]):
+        described = SCHEMA["$defs"].get(kind.__name__, SCHEMA)["properties"]
+        for spec in fields(kind):
+            if get_origin(spec.type) is Literal:
+                assert set(described[spec.name]["enum"]) == set(get_args(spec.type))
+    assert set(words.METHODS) == set(get_args(parts.Method))
 
 
 def test_json_is_strict(with_finding, saved):
