@@ -60,6 +60,7 @@ class Roles(Declared):
     image: str | None = _column("The column of images: paths or arrays.")
     object_mask: str | None = _column("The column of masks of the thing to recognise.")
     artefact_mask: str | None = _column("The column of masks of an artefact, such as a ruler.")
+    embedding: str | None = _column("The column of image embeddings, in which to seek copies too.")
     text: tuple[str, ...] = _columns("The columns of text that the model reads.")
     costs: Mapping[str, float] = setting(
         "What a false_positive and a false_negative cost.", "mapping", flag="cost"

@@ -17,6 +17,7 @@ from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, rows_by_side
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.headline import headline_metric
+from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
@@ -44,6 +45,7 @@ def assemble(
 
     `for_deployment` makes the assumed splits where a deployment is declared.
     """
+    roles = with_image_roles(data, roles)
     _check_arguments(roles, train, model, cv)
     sources = {"data": data, "train": train, "fresh": fresh, "predictions": predictions_file}
     tables = read(sources, roles, reading or ReadOptions())

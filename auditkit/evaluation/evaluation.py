@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 from auditkit.data.columns import cluster_codes, codes, numbers
 from auditkit.data.labels import Labels
 from auditkit.data.models import Model, Output
+from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.allowance import discounted, with_allowance
@@ -150,8 +151,7 @@ class Evaluation:
 
     @property
     def floor(self) -> float:
-        """The smallest change of the headline score that matters."""
-        return _LOSS_FLOOR * abs(self.score().value) if self.metric.is_loss else _SCORE_FLOOR
+        return floor_of(self.metric, self.score().value)
 
     def loss_from(self, changed: "Evaluation", metric: Metric | None = None) -> Difference:
         """How much worse `changed` scores, paired by row: positive whatever the metric's sense."""
@@ -189,14 +189,13 @@ class Evaluation:
 
     def sample_of(self, rows: Array, *outputs: Output) -> Sample:
         """The labels, weights and clusters of table rows, beside the output for them."""
-        scores = _joined([output.scores for output in outputs])
-        predictions = _joined([output.predictions for output in outputs])
+        whole = joined(outputs)
         per_row = {name: values[rows] for name, values in self._per_row.items()}
         return Sample(
             self.labels.task,
             self.y[rows],
-            scores,
-            self.decide(scores, predictions),
+            whole.scores,
+            self.decide(whole.scores, whole.predictions),
             self.labels.classes,
             rows=rows,
             **per_row,
@@ -335,6 +334,6 @@ class Evaluation:
         return {name: values for name, values in arrays.items() if values is not None}
 
 
-def _joined(parts: list[Array | None]) -> Array | None:
-    present = [part for part in parts if part is not None]
-    return np.concatenate(present) if len(present) == len(parts) else None
+def floor_of(metric: Metric, score: float) -> float:
+    """The smallest change of a score that matters."""
+    return _LOSS_FLOOR * abs(score) if metric.is_loss else _SCORE_FLOOR

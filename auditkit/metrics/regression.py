@@ -14,6 +14,8 @@ from auditkit.metrics.statistic import Formula, Statistic, Totals, mean_of, rati
 _of_values = partial(metric, tasks=("regression",), uses="predictions")
 _of_errors = _of_values(direction="lower", bounds=(0, np.inf), is_loss=True)
 
+_ROWS_FOR_A_SLOPE = 150
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Quantile(Formula):
@@ -31,6 +33,25 @@ class Quantile(Formula):
         slack = 1e-12 if self.share < 1 else 0  # So that rounding cannot skip a row.
         at = (below >= below[:, -1:] * (self.share - slack)).argmax(axis=1)
         return np.where(below[:, -1] > 0, self.values[self.order[at]], np.nan)
+
+    def influence(self) -> Array | None:
+        """That of the share below the value, times the slope of the quantile function there.
+
+        The slope is read over three standard errors each way, which needs many rows.
+        """
+        spread, total = self.share * (1 - self.share), self.mass.sum()
+        rows = total**2 / (self.mass @ self.mass)
+        if rows * spread < _ROWS_FOR_A_SLOPE:
+            return None
+        reach = 3 * np.sqrt(spread / rows)
+        below = np.cumsum(self.mass[self.order]) / total
+        at = np.searchsorted(below, self.share + np.array([-reach, 0, reach]))
+        low, middle, high = self.values[self.order[at]]
+        if not low < middle < high:
+            return None
+        slope = (high - low) / (2 * reach)
+        influence: Array = self.mass / total * (self.share - (self.values <= self.value)) * slope
+        return influence
 
 
 @_of_errors
