@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -73,7 +72,7 @@ class LeakFreeSplit(BaseCrossValidator):  # type: ignore[misc]
         seed: int = 0,
     ) -> None:
         fewest = 2 if time is None else 1
-        if not isinstance(n_splits, Integral) or n_splits < fewest:
+        if not isinstance(n_splits, int | np.integer) or n_splits < fewest:
             raise InputError(f"n_splits is {n_splits!r}. Pass a whole number, at least {fewest}.")
         if gap is not None and time is None:
             raise InputError("A gap needs the time of each row. Pass time= too.")

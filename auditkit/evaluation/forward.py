@@ -33,7 +33,7 @@ def forward_splits(
     starts = ordered[((1 - tested + tested * steps / max(n_splits, 1)) * len(rows)).astype(int)]
     # Each period needs a moment of its own, and the first needs one before it.
     starts = np.maximum.accumulate(np.clip(starts - steps, 1, len(moments) - n_splits)) + steps
-    splits = []
+    splits: list[Split] = []
     for start, end in zip(starts, [*starts[1:], len(moments)], strict=False):
         if gap is None:
             n_earlier = np.searchsorted(ordered, start)

@@ -69,7 +69,7 @@ def first_round(splits: Sequence[Split]) -> list[Split]:
     """The splits of the first round of k-fold cross-validation; nothing for other designs."""
     size = splits[0].train.size + splits[0].test.size
     tested = np.cumsum([split.test.size for split in splits])
-    folds = list(splits[: np.searchsorted(tested, size) + 1])
+    folds = list(splits[: int(np.searchsorted(tested, size)) + 1])
     rows = _union([split.test for split in folds])
     is_partition = rows.size == size == tested[len(folds) - 1] and all(
         split.train.size + split.test.size == size

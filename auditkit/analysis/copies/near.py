@@ -67,7 +67,8 @@ def _ordinary_distance(distances: Array, close: float) -> Array:
     tenth = min(_ORDINARY, distances.shape[1]) - 1
     later = distances[:, tenth:]
     is_beyond = np.diff(later, axis=1, prepend=later[:, :1]) > (1 - close) * later
-    return later[np.arange(len(later)), is_beyond.argmax(axis=1)]
+    ordinary: Array = later[np.arange(len(later)), is_beyond.argmax(axis=1)]
+    return ordinary
 
 
 def _coordinates(column: pd.Series, rng: np.random.Generator) -> Array:

@@ -21,8 +21,8 @@ def nearest(points: Array, k: int, rng: np.random.Generator) -> tuple[Array, Arr
     k = min(k, size - 1)
     if size <= _EXACT_UP_TO:
         return _within(points, k)
-    found = np.empty((size, _TREES, k), dtype=np.int64)
-    distances = np.empty((size, _TREES, k))
+    found: Array = np.empty((size, _TREES, k), dtype=np.int64)
+    distances: Array = np.empty((size, _TREES, k))
     for tree in range(_TREES):
         for leaf in _leaves(points, np.arange(size), rng):
             positions, distances[leaf, tree] = _within(points[leaf], k)

@@ -30,6 +30,10 @@ def harmless(found: Signal, why: str) -> Signal:
     return Signal(f"{found.title} {why}", "clear")
 
 
+def too_rare(found: Signal, least_share: float) -> Signal:
+    return harmless(found, f"Copies start to matter at 1 in {1 / least_share:,.0f}.")
+
+
 def on_media(found: Signal, copies: Crossing, least_share: float) -> Iterator[Signal]:
     """Images and texts do not match by chance, so nothing needs to be tested but the price."""
     if copies.evaluation.roles.modality == "text":
@@ -38,7 +42,7 @@ def on_media(found: Signal, copies: Crossing, least_share: float) -> Iterator[Si
         yield replace(found, basis="rule")
     else:
         yield replace(found, basis="note")
-        yield harmless(found, f"That is under the {least_share:.0%} that starts to matter.")
+        yield too_rare(found, least_share)
 
 
 def on_label_agreement(found: Signal, copies: Crossing, floor: float) -> Signal:

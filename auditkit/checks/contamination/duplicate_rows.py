@@ -6,7 +6,13 @@ import numpy as np
 from auditkit.analysis.copies import chance, copy_search, table
 from auditkit.analysis.copies.crossing import Crossing
 from auditkit.checks.check import check
-from auditkit.checks.contamination.copied_rows import copied, harmless, on_label_agreement, on_media
+from auditkit.checks.contamination.copied_rows import (
+    copied,
+    harmless,
+    on_label_agreement,
+    on_media,
+    too_rare,
+)
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
 from auditkit.evaluation.evaluation import Evaluation
@@ -96,7 +102,7 @@ def _in_table(copies: Crossing, least: float, serious: float, agreement_floor: f
     expected = chance.expected_share(evaluation, frame)
     found = copied(copies, "exact", share_by_chance=expected, compared_columns=list(frame.columns))
     if copies.share < least:
-        return harmless(found, f"That is under the {least:.0%} that starts to matter.")
+        return too_rare(found, least)
     if chance.are_impossible(copies, frame, evaluation.test_rows):
         if copies.share == 1 and len(evaluation.splits) == 1:
             title = f"{_ON_TRAINING_ROWS}: all {copies.test.size:,} test rows are also in train."

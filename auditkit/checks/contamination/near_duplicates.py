@@ -7,7 +7,12 @@ from auditkit.analysis.copies import copy_search
 from auditkit.analysis.copies.crossing import Crossing
 from auditkit.analysis.copies.near import with_near_copies
 from auditkit.checks.check import check
-from auditkit.checks.contamination.copied_rows import copied, harmless, on_label_agreement, on_media
+from auditkit.checks.contamination.copied_rows import (
+    copied,
+    on_label_agreement,
+    on_media,
+    too_rare,
+)
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
 from auditkit.evaluation.evaluation import Evaluation
@@ -62,6 +67,6 @@ def near_duplicates(
             found = replace(found, title=f"{found.title} {in_all}")
         yield from on_media(found, related, least_share)
     elif copies.share < least_share:
-        yield harmless(found, f"That is under the {least_share:.0%} that starts to matter.")
+        yield too_rare(found, least_share)
     else:
         yield on_label_agreement(found, copies, agreement_floor)
