@@ -3,14 +3,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from auditkit.analysis.confounding.strata import Stratified, scored, strata_of
-from auditkit.analysis.views import View, gain_over_chance, seen_through, views_of
+from auditkit.analysis.views import gain_over_chance, seen_through, views_of
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import measure
-from auditkit.stats.notation import capital, metric_name, number, point, with_interval
+from auditkit.stats.notation import capital, joined, metric_name, number, point, with_interval
 from auditkit.stats.results import Estimate, one_sided
 
 _MEDIA = Need(lambda e: e.roles.modality != "table", "images or text: pass image= or text=")
@@ -58,42 +58,57 @@ def partial_input(
     metric, floor = get("r2"), least_r2
     if evaluation.labels.classes:
         metric, floor = get("roc_auc"), least_auc - 0.5
-    whole = measure(scored(evaluation.sample), metric, seed=evaluation.seed)
-    for view in views_of(evaluation):
-        signal = _alone(seen_through(evaluation, view), view, metric, floor, whole)
-        if not view.may_hold_signal:
-            yield signal
-        elif signal.effect and signal.effect.value >= floor and signal.effect.low > 0:
-            title = f"{signal.title} That may be real signal."
-            yield Signal(title, "note", view.columns, evidence=signal.evidence)
-
-
-def _alone(seen: Evaluation, view: View, metric: Metric, floor: float, whole: Estimate) -> Signal:
-    alone, gain = seen.score(metric), gain_over_chance(seen, metric)
     name = metric_name(metric.name)
-    evidence: dict[str, object] = {"part": view.name, "alone": alone, "whole_input": whole}
-    title = f"{capital(view.name)} alone gives {name} {with_interval(alone)}"
+    whole = measure(scored(evaluation.sample), metric, seed=evaluation.seed)
+    reported: list[dict[str, object]] = []
+    figures: list[str] = []
+    for view in views_of(evaluation):
+        seen = seen_through(evaluation, view)
+        gain, (figure, evidence) = gain_over_chance(seen, metric), _scores(seen, metric)
+        if not view.may_hold_signal:
+            yield Signal(
+                f"{capital(view.name)} alone gives {name} {figure}; the model has {point(whole)}."
+                + _on_accuracy(seen),
+                "test",
+                view.columns,
+                effect=gain,
+                quantity=f"its gain in {name} over chance",
+                floor=floor,
+                p_value=one_sided(gain),
+                advice=_ADVICE,
+                evidence={"part": view.name, **evidence, "whole_input": whole},
+            )
+        elif gain.value >= floor and gain.low > 0:
+            reported.append({"part": view.name, **evidence})
+            figures.append(f"{view.name} ({point(seen.score(metric))})")
+    if reported:
+        yield Signal(
+            f"The target can be predicted from {joined(figures)}, in {name}, where the model has "
+            f"{point(whole)}. That may be real signal.",
+            "note",
+            evidence={"parts": reported},
+        )
+
+
+def _scores(seen: Evaluation, metric: Metric) -> tuple[str, dict[str, Estimate]]:
+    """A view's score, overall and within any confounders, in words and as evidence."""
+    evidence = {"alone": seen.score(metric)}
+    figure = with_interval(evidence["alone"])
     if confounders := seen.roles.confounders:
         stratified = Stratified(seen, strata_of(seen, *confounders))
         evidence["within_confounders"] = stratified.within
-        title += f", or {point(stratified.within)} within each {stratified.strata.what}"
-    title += f"; the model has {point(whole)}."
+        figure += f", or {point(stratified.within)} within each {stratified.strata.what}"
     if seen.labels.task == "multiclass":
-        sample = seen.out_of_fold
-        evidence["accuracy_alone"] = accuracy = seen.score(get("accuracy"))
-        commonest = float(np.bincount(sample.y, sample.mass).max() / sample.mass.sum())
-        title += (
-            f" Alone, its accuracy is {point(accuracy)}, against {number(commonest)} for the "
-            "commonest class."
-        )
-    return Signal(
-        title,
-        "test",
-        view.columns,
-        effect=gain,
-        quantity=f"its gain in {name} over chance",
-        floor=floor,
-        p_value=one_sided(gain),
-        advice=_ADVICE,
-        evidence=evidence,
+        evidence["accuracy_alone"] = seen.score(get("accuracy"))
+    return figure, evidence
+
+
+def _on_accuracy(seen: Evaluation) -> str:
+    if seen.labels.task != "multiclass":
+        return ""
+    sample = seen.out_of_fold
+    commonest = float(np.bincount(sample.y, sample.mass).max() / sample.mass.sum())
+    return (
+        f" Alone, its accuracy is {point(seen.score(get('accuracy')))}, against "
+        f"{number(commonest)} for the commonest class."
     )

@@ -1,5 +1,6 @@
 """The Mask: which pixels of an image belong to an object or an artefact."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,11 @@ from PIL import Image
 from auditkit.data.images import decoding
 from auditkit.data.images.picture import SIDE
 from auditkit.data.sample import Array
+from auditkit.errors import InputError
 
 # A mask that was saved as JPEG is not quite black around its edges.
 _FAINT = 0.1
+_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,3 +45,19 @@ class Mask:
         values = pixels[..., 3] if has_alpha else pixels[..., :3].max(axis=2)
         inside: Array = values > _FAINT * values.max()
         return inside
+
+
+def rectangle(edges: Sequence[float]) -> Mask:
+    """The mask between a left, top, right and bottom edge, given as shares of the image."""
+    try:
+        left, top, right, bottom = (round(float(edge) * _STEPS) for edge in edges)
+    except (TypeError, ValueError, OverflowError):
+        left = top = right = bottom = 0
+    if not (0 <= left < right <= _STEPS and 0 <= top < bottom <= _STEPS):
+        raise InputError(
+            f"The region is {edges!r}. Pass its left, top, right and bottom edges as shares of "
+            "the image, as in [0.8, 0, 1, 0.1] for the top right corner."
+        )
+    inside = np.zeros((_STEPS, _STEPS), dtype=bool)
+    inside[top:bottom, left:right] = True
+    return Mask(inside)

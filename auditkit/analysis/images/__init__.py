@@ -1,0 +1,1 @@
+"""Measurements on images: copies, partial views, artefacts and occlusion."""

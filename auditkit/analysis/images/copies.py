@@ -1,0 +1,115 @@
+"""Exact and near copies among images."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from auditkit.analysis.images.gallery import example
+from auditkit.analysis.images.index import Index, unit
+from auditkit.analysis.images.likeness import CROPS, likeness, sketches
+from auditkit.data.images.picture import Picture
+from auditkit.data.sample import Array
+from auditkit.errors import InputError
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.thumbnails import grey
+
+Pairs = tuple[Array, Array, Array]
+
+_ALIKE = 0.9
+_ALIKE_SKETCHES = 0.8
+_ALIKE_EMBEDDINGS = 0.95
+# Digits or bottles all look alike, so a copy must also stand out from an ordinary neighbour.
+_ORDINARY = 12
+_TIMES_AS_CLOSE = 4
+_BEYOND_DOUBT = 0.995
+
+
+def exact_groups(evaluation: Evaluation) -> Array:
+    """A code for each table row, shared by images that decode to the same pixels."""
+    digests = [picture.signature.digest for picture in _pictures(evaluation)]
+    groups: Array = pd.factorize(np.array(digests, dtype=object))[0]
+    return groups
+
+
+def near_pairs(evaluation: Evaluation) -> Pairs:
+    """First rows, second rows and similarities, by pixels and by any embeddings."""
+    rows = np.unique(exact_groups(evaluation), return_index=True)[1]
+    pictures, rng = _pictures(evaluation), evaluation.rng("image copies")
+    shades = np.stack([grey(pictures[at].signature.thumbnail).astype(np.float16) for at in rows])
+    searches = [_by_pixels(shades, rng)]
+    if column := getattr(evaluation.roles, "embedding", None):
+        searches.append(_by_embedding(_vectors(evaluation.table[column])[rows], rng))
+    first, second, similarity = map(np.concatenate, zip(*searches, strict=True))
+    return rows[first], rows[second], similarity
+
+
+def examples(evaluation: Evaluation, first: Array, second: Array) -> list[dict[str, object]]:
+    """Each test image beside its copy in train."""
+    pictures = _pictures(evaluation)
+    return [
+        example(f"Test row {a:,} and train row {b:,}", pictures[a].rgb(), pictures[b].rgb())
+        for a, b in zip(first, second, strict=True)
+    ]
+
+
+def _pictures(evaluation: Evaluation) -> list[Picture]:
+    return list(evaluation.table[evaluation.roles.image])
+
+
+def _by_pixels(shades: Array, rng: np.random.Generator) -> Pairs:
+    index = Index.of(sketches(shades, 0), rng)
+    searched = range(0, len(CROPS), 2)
+    answers = [index.likest(sketches(shades, crop), _ORDINARY + 1) for crop in searched]
+    found, cosines = map(np.hstack, zip(*answers, strict=True))
+    first, second, place = _candidates(found, cosines)
+    crops = np.repeat(searched, _ORDINARY + 1)[place]
+    is_likely = cosines[first, place] >= _ALIKE_SKETCHES
+    similarity = np.zeros(len(first))
+    similarity[is_likely] = likeness(shades, first[is_likely], second[is_likely], crops[is_likely])
+    return _outstanding(first, second, similarity, _ALIKE)
+
+
+def _by_embedding(vectors: Array, rng: np.random.Generator) -> Pairs:
+    # A network's features are mostly positive, so that uncentred they are all alike.
+    points = unit(vectors - vectors.mean(axis=0))
+    found, cosines = Index.of(points, rng).likest(points, _ORDINARY + 1)
+    first, second, place = _candidates(found, cosines)
+    return _outstanding(first, second, cosines[first, place], _ALIKE_EMBEDDINGS)
+
+
+def _candidates(found: Array, cosines: Array) -> Pairs:
+    """Each image with its likest others, once each, and the columns in which they were found."""
+    rows = np.arange(len(found))[:, None]
+    by_other = np.lexsort((-cosines, found), axis=1)
+    others, alike = found[rows, by_other], cosines[rows, by_other]
+    alike[(others == rows) | (np.diff(others, axis=1, prepend=-1) == 0)] = -np.inf
+    best = np.argsort(-alike, axis=1, kind="stable")[:, :_ORDINARY]
+    first, rank = np.nonzero(np.isfinite(alike[rows, best]))
+    at = best[first, rank]
+    return first, others[first, at], by_other[first, at]
+
+
+def _outstanding(first: Array, second: Array, similarity: Array, least: float) -> Pairs:
+    """The pairs that are alike, and far more so than either image is to its other candidates."""
+    size = max(first.max(initial=0), second.max(initial=0)) + 1
+    ordinary = np.where(np.bincount(first, minlength=size) == _ORDINARY, 1.0, 0.0)
+    np.minimum.at(ordinary, first, similarity)
+    room = 1 - np.maximum(ordinary[first], ordinary[second])
+    is_copy = similarity >= np.clip(1 - room / _TIMES_AS_CLOSE, least, _BEYOND_DOUBT)
+    return first[is_copy], second[is_copy], similarity[is_copy]
+
+
+def _vectors(column: pd.Series) -> Array:
+    problem = InputError(
+        f"The embedding column {column.name!r} must hold equally long lists of finite numbers, "
+        'in train rows too. In a text file, write each as "[0.1, 0.2]".'
+    )
+    try:
+        cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in column]
+        vectors = np.array(cells, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise problem from error
+    if vectors.ndim != 2 or not np.isfinite(vectors).all():
+        raise problem
+    return vectors

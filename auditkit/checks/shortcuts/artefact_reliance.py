@@ -1,0 +1,138 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from auditkit.analysis.images.artefacts import FEWEST_IMAGES, Artefact
+from auditkit.analysis.images.occlusion import GRID, occlusion
+from auditkit.analysis.images.outputs import output_names, outputs_of
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share
+from auditkit.data.images.mask import Mask, rectangle
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.stats.notation import metric_name, number, point, with_interval
+from auditkit.stats.results import Difference, one_sided
+
+# Outputs that are not probabilities are read in spans of this many standard deviations.
+_SPAN = 4
+
+
+@check(family="shortcuts", stage="shortcuts", about="data", needs=("image", "model", "target"))
+def artefact_reliance(
+    evaluation: Evaluation, *, region: Sequence[float] = (), least_shift: float = 0.1
+) -> Iterator[Signal]:
+    """Does the model read a ruler, a tag or another artefact in the image?
+
+    Why it matters
+    --------------
+    If rulers lie beside melanomas, a model can score well by finding rulers.
+
+    How it decides
+    --------------
+    The artefact is where `artefact_mask` says or, without one, in the `region` of every image:
+    left, top, right and bottom, from 0 to 1. It is inpainted, and clean images are inpainted
+    under borrowed masks. The control inpaints as much, but beside the artefact. It warns if the
+    score is significantly below the control's, by at least the price floor.
+
+    Where the score holds, it warns if removing the artefact moves your model's probability by
+    `least_shift` more than the same edit moves it on clean images. For other outputs, that is a
+    share of four standard deviations. It also pastes the artefact into clean images, and maps
+    the effect of covering each of 25 squares in up to 32 test images.
+
+    It does not find artefacts. It misses what lies outside the mask, such as a shadow, and
+    counts any real signal under the mask as the artefact's.
+
+    When it is acceptable
+    ---------------------
+    The mark will be there in use, for the same reasons, before the answer is known.
+
+    How to fix
+    ----------
+    Retrain on images without the artefact, or with it equally often in every class.
+    """
+    baseline, column = evaluation.masked(), evaluation.roles.artefact_mask
+    if column:
+        cells = enumerate(baseline.table[column])
+        masks = {row: mask for row, mask in cells if isinstance(mask, Mask)}
+    else:
+        masks = dict.fromkeys(range(len(baseline.table)), rectangle(region)) if region else {}
+    artefact = Artefact(baseline, masks)
+    if not (column or region):
+        yield Signal("No artefact is marked: pass artefact_mask=, or set a region.", "undecided")
+    elif (marked := artefact.is_marked.sum()) < FEWEST_IMAGES:
+        yield Signal(f"Too few test images have the artefact: {marked}.", "undecided")
+    else:
+        yield from _on_removal(artefact, least_shift)
+    if masks or baseline.roles.examples or not baseline.source.is_reference:
+        yield _on_occlusion(baseline)
+
+
+def _on_removal(artefact: Artefact, least_shift: float) -> Iterator[Signal]:
+    evaluation, control, inpainted = artefact.evaluation, artefact.control, artefact.inpainted
+    roles, shifts, fall = evaluation.roles, artefact.shifts(), control.loss_from(inpainted)
+    at = int(np.argmax([abs(shift.value) for shift in shifts]))
+    evidence: dict[str, object] = {
+        "score_inpainted": inpainted.score(),
+        "score_of_control": control.score(),
+        "change_on_removal": shifts[at],
+    }
+    if artefact.has_clean_images:
+        evidence["change_on_pasting"] = artefact.pasting(at)
+    if roles.examples:
+        evidence["examples"] = artefact.examples()
+    marked = share(int(artefact.is_marked.sum()), artefact.is_marked.size)
+    on_score = Signal(
+        f"Inpainting the artefact in {marked} test images takes "
+        f"{metric_name(evaluation.metric.name)} from {point(evaluation.score())} to "
+        f"{point(inpainted.score())}, against {point(control.score())} for inpainting elsewhere.",
+        "test",
+        (str(roles.artefact_mask or roles.image),),
+        effect=fall,
+        quantity="the loss",
+        floor=evaluation.floor,
+        p_value=one_sided(fall),
+        repair=artefact.removal,
+        evidence=evidence,
+    )
+    yield on_score
+    # The reference model reacts to any mark, which says nothing of the data.
+    if fall.value < evaluation.floor and not evaluation.source.is_reference:
+        outputs = outputs_of(evaluation.out_of_fold)[:, at]
+        are_shares = evaluation.labels.classes and 0 <= outputs.min() <= outputs.max() <= 1
+        yield replace(
+            on_score,
+            title=f"Inpainting the artefact changes the mean {output_names(evaluation)[at]} by "
+            f"{with_interval(shifts[at])}, net of the edit's own effect.",
+            effect=_size_of(shifts[at]),
+            quantity="the change",
+            floor=least_shift * (1 if are_shares else _SPAN * outputs.std() or 1),
+            p_value=min(shifts[at].p_value * len(shifts), 1),
+            repair=None,
+            advice=artefact.removal.advice,
+        )
+
+
+def _size_of(shift: Difference) -> Difference:
+    if shift.value >= 0:
+        return shift
+    return replace(shift, value=-shift.value, low=-shift.high, high=-shift.low)
+
+
+def _on_occlusion(evaluation: Evaluation) -> Signal:
+    found = occlusion(evaluation)
+    evidence: dict[str, object] = {
+        "occlusion_map": [
+            {"row": row + 1, **{f"column {at + 1}": change for at, change in enumerate(changes)}}
+            for row, changes in enumerate(found.changes)
+        ]
+    }
+    if evaluation.roles.examples:
+        evidence["examples"] = [found.example()]
+    return Signal(
+        f"Covering one of {GRID**2} squares in {found.images} test images moves the output of "
+        f"{evaluation.source.name} most at the {found.peak}: by {number(found.changes.max())}, "
+        f"against {number(found.changes.mean())} on average.",
+        "note",
+        evidence=evidence,
+    )
