@@ -35,7 +35,7 @@ class Binned:
     def totals(self, rows: Array, amounts: Array) -> Array:
         """For each line of `amounts`, which has a value per row, its sum under each condition."""
         at, width = self.codes[rows], self.membership.shape[1]
-        return np.array([np.bincount(at, line, width) for line in amounts]) @ self.membership.T
+        return np.asarray([np.bincount(at, line, width) for line in amounts] @ self.membership.T)
 
 
 def binned(column: pd.Series) -> Binned:

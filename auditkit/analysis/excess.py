@@ -51,7 +51,8 @@ class Errors:
     def variances(self) -> Array:
         """The variance of each row's error, if nothing but the output bears on it."""
         if self.sample.classes:
-            return np.maximum(self.expected * (1 - self.expected), 0.01)
+            # No row is taken to be certain, or one error among such rows would decide a search.
+            return np.asarray(np.maximum(self.expected * (1 - self.expected), 0.01))
         spread = np.average((self.actual / self.expected - 1) ** 2, weights=self.sample.mass)
         return np.asarray(spread * self.expected**2)
 
@@ -90,7 +91,8 @@ class Errors:
         sample, exact = self.sample, 0.0
         copies = sample.observations.astype(np.int64)
         if sample.classes and copies.sum() <= _MOST_EXACT_TRIALS:
-            exact = poisson_binomial_tail(self.actual @ copies, np.repeat(self.expected, copies))
+            wrong = float(self.actual @ copies)
+            exact = poisson_binomial_tail(wrong, np.repeat(self.expected, copies))
             if sample.entities is None and sample.weights is None:
                 return exact
         return max(exact, one_sided(self.mean_excess()))

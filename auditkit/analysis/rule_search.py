@@ -76,7 +76,7 @@ def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Arr
 
     def mean_excess(inside: Array) -> float:
         excess, _, size = amounts @ (rows & inside)
-        return float(excess / max(size, 1))
+        return float(excess / size) if size else np.inf
 
     if len(rule) == 1:
         return rule

@@ -114,8 +114,8 @@ def _matching_weights(y: Array, domains: Sample, test: Sample) -> Array:
     """Weights that give both sides the same mix of labels, so that label shift alone is unseen."""
     kinds = y if test.classes else levels(pd.Series(y), bins=10)[0]
     width = kinds.max() + 1
-    shares = np.bincount(domains.y * width + kinds, domains.mass, 2 * width).reshape(2, width)
-    shares /= shares.sum(axis=1, keepdims=True)
+    sizes = np.bincount(domains.y * width + kinds, domains.mass, 2 * width).reshape(2, width)
+    shares = sizes / sizes.sum(axis=1, keepdims=True)
     return np.asarray(shares.min(axis=0)[kinds] / shares[domains.y, kinds].clip(1e-300))
 
 

@@ -67,7 +67,7 @@ def scored_fresh(evaluation: Evaluation) -> Side | None:
         output = evaluation.predict(evaluation.splits[-1], table[list(evaluation.inputs)])
     else:
         return None
-    return output and _fresh(evaluation, table, output)
+    return None if output is None else _fresh(evaluation, table, output)
 
 
 def _fresh(evaluation: Evaluation, table: pd.DataFrame, output: Output) -> Side:

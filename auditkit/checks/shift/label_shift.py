@@ -50,7 +50,7 @@ def label_shift(evaluation: Evaluation) -> Iterator[Signal]:
 def _labelled(evaluation: Evaluation, side: Side) -> Iterator[Signal]:
     test, other = evaluation.out_of_fold, side.sample.take(side.is_labelled)
     changes = {
-        f"The share of {name!r}": priors.change_of_share(test, other, label)
+        f"The share of class {name!r}": priors.change_of_share(test, other, label)
         for label, name in enumerate(test.classes)
         if (label == 1 or test.task == "multiclass") and (label in test.y or label in other.y)
     } or {f"The mean of {evaluation.roles.target!r}": priors.change_of_mean(test, other)}
@@ -66,7 +66,7 @@ def _unlabelled(evaluation: Evaluation) -> Iterator[Signal]:
     test = evaluation.out_of_fold
     side = scored_fresh(evaluation) if test.task == "binary" else None
     if side and (change := priors.estimated_change_of_share(test, side.sample)):
-        subject = f"Judging by the model's output, the share of {test.classes[1]!r}"
+        subject = f"Judging by the model's output, the share of class {test.classes[1]!r}"
         yield _signal(evaluation, side, change, subject)
 
 

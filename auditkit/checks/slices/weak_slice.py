@@ -9,8 +9,8 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.notation import number
 
 _COLUMNS = Need(searchable_columns, "columns that describe the rows")
-# In simulation, a slice of a tenth of the rows is flagged four times in five once its excess is
-# this many standard errors of the whole sample's.
+# In simulation, a slice of a tenth of the rows is flagged over four times in five once its excess
+# is this many standard errors of the whole sample's.
 _ERRORS_TO_BE_FOUND = 27
 _FLOORS_TO_PASS = 5
 # With fewer, half of a tenth of the rows is too small for any rule.
@@ -85,7 +85,7 @@ def _nothing_found(found: Search) -> Signal:
     title = f"No undeclared weak slice was found in {len(found.columns):,} columns"
     if found.outcomes:
         title += f", leaving out {listing(found.outcomes)} for restating the target"
-    detectable = max(_ERRORS_TO_BE_FOUND * errors.mean_excess().standard_error, errors.floor)
+    detectable = max(_ERRORS_TO_BE_FOUND * errors.mean_excess().standard_error, 2 * errors.floor)
     if (
         errors.sample.observations.sum() >= _FEWEST_TO_PASS
         and detectable <= _FLOORS_TO_PASS * errors.floor
