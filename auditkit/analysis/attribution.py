@@ -162,7 +162,7 @@ def _from_trees(
         kind.__module__.startswith(("sklearn.tree", "sklearn.ensemble"))
         for kind in type(estimator).__mro__
     )
-    if not has_trees or model.schema.casts or any(t.kind not in "biuf" for t in frame.dtypes):
+    if not has_trees or any(t.kind not in "biuf" for t in frame.dtypes):
         return None
     import shap
 

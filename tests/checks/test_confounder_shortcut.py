@@ -150,6 +150,14 @@ def test_confounders_that_matter_only_together():
     assert set(finding.columns) == {"site", "shift"}
 
 
+def test_cross_validating_a_model_of_many_small_sites_raises_no_alarm():
+    table = study(600, policy=0, sites=40, seed=1).drop(columns="s")
+    table = table.assign(risk=table.risk.sample(frac=1, random_state=0).to_numpy())
+    _, result, _ = run(table.join(pd.get_dummies(table.site)), model=LogisticRegression())
+    assert result.hypotheses[0].effect.low > 0.02
+    assert result.status != "flagged"
+
+
 def test_counts_are_repeated_rows():
     table = study().assign(s=lambda rows: rows.s.round(1)).drop(columns="risk")
     cells = table.value_counts().reset_index()
@@ -193,10 +201,10 @@ def test_odd_columns_crash_nothing():
     assert result.status == "flagged", result.reason
 
 
-def test_text_is_never_a_carrier():
-    table = study(600)
-    words = table.site.map("ward{}".format) + np.where(table.risk > 0, " fever", " rested")
-    _, _, (finding,) = run(table[["site", "y"]].assign(note=words), text="note")
+def test_images_are_scored_within_sites_and_are_never_carriers():
+    table = study(300, policy=2)
+    scans = [np.full((8, 8), 60 * site, dtype=np.uint8) for site in table.site]
+    _, _, (finding,) = run(table.assign(scan=scans), image="scan", scores="s")
     assert finding.columns == ("site",)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from auditkit.analysis.confounding.strata import Stratified, label_classes, scored
 from auditkit.analysis.halves import halved
@@ -31,6 +32,13 @@ def score_alone(stratified: Stratified) -> Estimate:
         rows=None,
     )
     return measure(guessed.take(guessed.observations > 0), stratified.metric)
+
+
+def p_unlinked(stratified: Stratified) -> float:
+    """The p-value against the confounder alone doing no better than chance."""
+    alone, chance = score_alone(stratified), 0.5 if stratified.evaluation.labels.classes else 0
+    # Each half is both learnt from and scored, which can double the variance.
+    return float(ndtr((chance - alone.value) / max(np.sqrt(2) * alone.standard_error, 1e-12)))
 
 
 def _means(sample: Sample, coded: Array, is_seen: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from auditkit.analysis.confounding.carriers import find_carriers
 from auditkit.analysis.confounding.evidence import evidence_of
-from auditkit.analysis.confounding.link import score_alone
+from auditkit.analysis.confounding.link import p_unlinked, score_alone
 from auditkit.analysis.confounding.reversals import find_reversals
 from auditkit.analysis.confounding.strata import Stratified, strata_of
 from auditkit.checks.check import check
@@ -39,6 +39,8 @@ def confounder_shortcut(
     regression), whatever the headline metric. It warns if the pooled figure is significantly
     higher, by at least `floor`, or if the two lie on opposite sides of chance. Quantities are cut
     into 4 to 10 bands. Confounders that are harmless one by one are also tested together.
+    Under cross-validation the confounder alone must also beat chance, because a model that learns
+    small strata anew in each fold scores too low within them: by about 0.03 at 20 rows each.
 
     If most rows lie in strata without two rows of each class, it is inconclusive, or warns if the
     confounder alone reaches an AUC of 0.85. It never fails: a shortcut and a true difference
@@ -94,10 +96,12 @@ def confounder_shortcut(
 def _gap(stratified: Stratified, floor: float, leave_out: bool) -> Signal:
     strata, gap, name = stratified.strata, stratified.gap, stratified.metric_name
     p_value = one_sided(gap)
-    if stratified.is_reversed:
-        p_value = gap.p_value
-        if gap.value < 0:
-            gap = replace(gap, value=-gap.value, low=-gap.high, high=-gap.low)
+    if stratified.evaluation.sample.folds is not None:
+        # Holding out a positive row lowers what its fold's model expects of its site, which opens
+        # a gap in small strata even if they have nothing to do with the label.
+        p_value = float(np.fmax(p_value, p_unlinked(stratified)))
+    if stratified.is_reversed and gap.value < 0:
+        p_value, gap = gap.p_value, replace(gap, value=-gap.value, low=-gap.high, high=-gap.low)
     is_large = gap.value >= floor
     repair = WithinStrata(strata.codes, strata.what)
     signal = Signal(
