@@ -36,6 +36,8 @@ def _f1(y: Array) -> float:
     return float(2 * y.mean() / (1 + y.mean())) if y.max() == 1 else 1 / len(_shares(y))
 
 
+# By these, every model without skill expects the chance level, and not only the best such model.
+EXACT_CHANCE = ("roc_auc", "balanced_accuracy", "mcc")
 CHANCE_LEVELS: dict[str, Callable[[Array], float]] = {
     "roc_auc": lambda y: 0.5,
     "average_precision": _average_precision,

@@ -25,7 +25,9 @@ class Step:
     @property
     def reads_labels(self) -> bool:
         tags = getattr(self.transformer, "__sklearn_tags__", None)
-        return tags is None or bool(tags().target_tags.required)
+        # Univariate selectors read the labels without declaring that they need them.
+        is_selector = hasattr(self.transformer, "score_func")
+        return tags is None or is_selector or bool(tags().target_tags.required)
 
     def rows(self, positions: Array) -> Any:
         """A copy of these rows of the input."""

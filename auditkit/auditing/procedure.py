@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from auditkit.analysis.chance_levels import CHANCE_LEVELS
+from auditkit.analysis.chance_levels import CHANCE_LEVELS, EXACT_CHANCE
 from auditkit.analysis.permutation import Procedure, shuffled_runs
 from auditkit.auditing.findings import finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling
@@ -45,6 +45,10 @@ _ADVICE = (
     "and keep each entity on one side."
 )
 _BLIND = "Only what evaluate does is tested. Work done on X beforehand and leaky columns are not."
+_BLUNT = (
+    "Chance for this metric is the best that a model without skill can do. One that overfits does "
+    "worse, which can hide a small leak. ROC AUC, balanced accuracy and MCC hide none that way."
+)
 
 
 def audit_procedure(
@@ -119,7 +123,7 @@ def audit_procedure(
             headline=Headline(name, score, None, correction, procedure.metric.direction),
             findings=findings,
             checks=results,
-            notes=(*notes, bare, _BLIND),
+            notes=(*notes, bare, _BLIND, *(() if name in EXACT_CHANCE else (_BLUNT,))),
             provenance=provenance(arguments, labels.table.assign(X=joblib.hash(X)), started),
         )
     )

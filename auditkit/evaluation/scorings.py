@@ -118,8 +118,8 @@ def _hashes(column: pd.Series) -> Array:
         return hashed
     coded, first, places = np.unique(codes(column), return_index=True, return_inverse=True)
     texts = np.array([ascii(str(cell)) for cell in column.take(first)], dtype=object)
-    hashed = pd.util.hash_array(np.where(coded < 0, "", texts))[places]
-    return hashed
+    distinct: Array = pd.util.hash_array(np.where(coded < 0, "", texts))
+    return distinct.take(places)
 
 
 def _paired(first: Array, second: Array) -> Array:

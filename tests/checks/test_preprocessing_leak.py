@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+
+import auditkit as ak
+from benchmarks.detection.world import FEATURES, population
+
+TABLE = population(np.random.default_rng(0), 600)
+TRAIN, TEST = TABLE[:400], TABLE[400:]
+STEPS = {
+    "StandardScaler": StandardScaler(),
+    "MinMaxScaler": MinMaxScaler(),
+    "SimpleImputer": SimpleImputer(),
+    "SelectKBest": SelectKBest(k=4),
+    "PCA": make_column_transformer(
+        (make_union(make_pipeline("passthrough", PCA(2))), FEATURES[:4]), remainder="passthrough"
+    ),
+}
+
+
+def with_step(step, rows, train=TRAIN):
+    """A model whose step was fitted on `rows`, and whose classifier on the train rows."""
+    step = clone(step).fit(rows.drop(columns="y"), rows["y"])
+    last = LogisticRegression().fit(step.transform(train.drop(columns="y")), train["y"])
+    return make_pipeline(step, last)
+
+
+def audit(model, data=TEST, **settings):
+    settings = {"train": TRAIN, "target": "y", "metric": "roc_auc"} | settings
+    report = ak.audit(data, model=model, checks=["preprocessing-leak"], **settings)
+    return report, next(check for check in report.checks if check.name == "preprocessing-leak")
+
+
+def leak(report):
+    (finding,) = (finding for finding in report.findings if finding.check == "preprocessing-leak")
+    return finding
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_fitted_on_every_row_fails_and_its_twin_passes(name):
+    report, _ = audit(with_step(STEPS[name], TABLE.sample(frac=1, random_state=0)))
+    assert leak(report).severity == "fail"
+    assert name in leak(report).title
+    assert ("next to nothing" in leak(report).advice) == (name != "SelectKBest")
+    honest = with_step(STEPS[name], TRAIN)
+    expected = roc_auc_score(TEST["y"], honest.predict_proba(TEST[FEATURES])[:, 1])
+    assert report.headline.corrected.value == pytest.approx(expected)
+    assert audit(honest)[1].status == "passed"
+
+
+@pytest.mark.parametrize(
+    "step", [StandardScaler(), MinMaxScaler(), SimpleImputer(strategy="median")]
+)
+def test_a_step_fitted_on_other_rows_is_not_accused(step):
+    # As many unseen rows as there are test rows, so that even the count is the pooled one.
+    more = pd.concat([TRAIN, population(np.random.default_rng(1), len(TEST))])
+    for rows in (TRAIN[:350], more):
+        assert not any(finding.counts for finding in audit(with_step(step, rows))[0].findings)
+
+
+def test_validation_rows_may_be_fitted_on():
+    table = TABLE.assign(side=np.repeat(["train", "validation", "test"], 200))
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(TRAIN[FEATURES], TRAIN["y"])
+    assert audit(model, table, train=None, split="side")[1].status != "flagged"
+
+
+def test_a_category_known_only_from_the_test_rows_is_information():
+    table = TABLE.assign(kind=["a", "b"] * 299 + ["c", "c"])
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["kind"]), remainder="passthrough"
+    )
+    report, _ = audit(with_step(encoder, table, table[:400]), table[400:], train=table[:400])
+    assert leak(report).severity == "info"
+    assert "OneHotEncoder may have been" in leak(report).title
+
+
+def test_a_frozen_selector_under_cross_validation_is_priced_by_thawing_it():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(90, 150))).add_prefix("x"), np.arange(90) % 2
+    selector = SelectKBest(k=10).fit(X, y)
+    scores, folds = selector.scores_.copy(), KFold(3)
+    model = make_pipeline(FrozenEstimator(selector), LogisticRegression())
+    report, _ = audit(model, X.assign(y=y), train=None, cv=folds)
+    honest = make_pipeline(SelectKBest(k=10), LogisticRegression())
+    expected = cross_val_score(honest, X, y, cv=folds, scoring="roc_auc").mean()
+    assert report.headline.reported.value > expected + 0.15
+    assert report.headline.corrected.value == pytest.approx(expected)
+    assert leak(report).price.method == "refit"
+    assert isinstance(model[0], FrozenEstimator)
+    np.testing.assert_array_equal(selector.scores_, scores)
+
+
+def test_a_search_fitted_on_every_row_fails():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 10]}, cv=2).fit(TABLE[FEATURES[1:]], TABLE["x0"])
+    report, _ = audit(search, target="x0", metric="r2")
+    assert leak(report).title == "The model was fitted on the train and test rows together."
+
+
+def test_a_forest_that_saw_the_test_rows_warns_but_one_with_more_train_rows_does_not():
+    forest = RandomForestClassifier(20, random_state=1)
+    seen = TABLE[::-1]
+    assert leak(audit(forest.fit(seen[FEATURES], seen["y"]))[0]).severity == "warn"
+    report, _ = audit(forest.fit(TRAIN[FEATURES], TRAIN["y"]), train=TRAIN[:12])
+    assert not any(finding.counts for finding in report.findings)
+
+
+def test_a_frozen_model_is_read_but_not_priced():
+    finding = leak(audit(FrozenEstimator(with_step(StandardScaler(), TABLE)))[0])
+    assert (finding.severity, finding.price) == ("fail", None)
+    assert "fit=" in finding.unpriced
+
+
+def test_a_ready_fitted_step_inside_fit_is_found_but_not_priced():
+    scaler = StandardScaler().fit(TABLE[FEATURES])
+
+    def fit(X, y):
+        return make_pipeline(scaler, LogisticRegression().fit(scaler.transform(X), y))
+
+    finding = leak(audit(None, fit=fit)[0])
+    assert (finding.severity, finding.price) == ("fail", None)
+
+
+def test_predictions_alone_never_pass():
+    assert audit(None, TEST.assign(s=TEST["x0"]), scores="s")[1].status == "inconclusive"
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(TABLE, [("x0", "x1")]), (TRAIN, [])])
+def test_columns_standardised_over_every_row_are_information(rows, expected):
+    table = TABLE.assign(**{x: (TABLE[x] - rows[x].mean()) / rows[x].std() for x in ("x0", "x1")})
+    report, _ = audit(LogisticRegression(), table[400:], train=table[:400])
+    assert [finding.columns for finding in report.findings] == expected
+    assert report.verdict == "pass"
