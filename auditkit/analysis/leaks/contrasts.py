@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 from scipy.stats import rankdata
 
-from auditkit.analysis.leaks.screen import Column, Screen
+from auditkit.analysis.leaks.column import Column
+from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 
 _MOST_COLUMNS = 60

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
+from auditkit.analysis.leaks.column import FEWEST_ROWS, Column
 from auditkit.analysis.leaks.leak import Leak
-from auditkit.analysis.leaks.screen import FEWEST_ROWS, Column, Screen
+from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 from auditkit.errors import listing
 

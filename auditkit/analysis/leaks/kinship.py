@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from auditkit.analysis.leaks.column import FEWEST_ROWS
 from auditkit.analysis.leaks.contrasts import Reading
-from auditkit.analysis.leaks.screen import FEWEST_ROWS, Screen
+from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array, positions_by_code
 
 _MOST_WITNESSES = 12

@@ -2,7 +2,7 @@
 
 import re
 
-_ELAPSED = "time duration elapsed days weeks months hours minutes seconds futime"
+_ELAPSED = "duration elapsed days weeks months hours minutes seconds"
 _AFTERMATH = (
     "outcome result status final eventual actual realised realized after post followup follow "
     "survival survived death died dead deceased mortality autopsy discharge discharged los "
@@ -31,7 +31,8 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def suggests_elapsed_time(name: str) -> bool:
-    return _mentions(name, _ELAPSED) and not suggests_beforehand(name)
+    is_compound = any(word.endswith("time") for word in words(name))
+    return (is_compound or _mentions(name, _ELAPSED)) and not suggests_beforehand(name)
 
 
 def suggests_aftermath(name: str) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import norm, rankdata
 
-from auditkit.analysis.leaks.screen import Column, Screen, screen_of
+from auditkit.analysis.leaks.column import Column
+from auditkit.analysis.leaks.screen import Screen, screen_of
 from auditkit.data.columns import cluster_codes, is_numeric, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation

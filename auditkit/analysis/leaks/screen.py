@@ -8,53 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
-from auditkit.data.columns import codes, is_numeric, numbers
+from auditkit.analysis.leaks.column import ROWS_PER_BIN, Column, column_of
+from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
 
 MOST_ROWS = 5000
-FEWEST_ROWS = 10
 INFORMATIVE = 0.6
 _CHANCE = 0.001
 _FOLDS = 3
-_MOST_BINS = 64
-_ROWS_PER_BIN = 25
 _MOST_CLASSES = 6
 _MOST_MODEL_INPUTS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column of the sample. `values` are numbers, or codes of levels; NaN is missing."""
-
-    name: str
-    values: Array
-    is_ordered: bool
-
-    @cached_property
-    def bins(self) -> Array:
-        """Quantile bins, or the levels that repeat. Bin 0 holds the missing values."""
-        known = ~np.isnan(self.values)
-        _, level, sizes = np.unique(self.values[known], return_inverse=True, return_counts=True)
-        most = int(np.clip(len(self.values) // _ROWS_PER_BIN, 8, _MOST_BINS))
-        if not self.is_ordered:
-            bin_of = np.where(sizes > 1, np.arange(len(sizes)), -1)
-        elif len(sizes) > most:
-            bin_of = (np.cumsum(sizes) - sizes / 2) * most // known.sum()
-        else:
-            bin_of = np.arange(len(sizes))
-        bins = np.zeros(len(known), dtype=np.int64)
-        bins[known] = 1 + np.unique(bin_of, return_inverse=True)[1][level]
-        return bins
-
-    @cached_property
-    def switch(self) -> Array | None:
-        """The column as on or off, if it is often blank or has two values."""
-        is_blank = np.isnan(self.values)
-        if FEWEST_ROWS <= is_blank.sum() <= len(is_blank) - FEWEST_ROWS:
-            return np.asarray(~is_blank)
-        return self.bins == 2 if self.bins.max() == 2 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +151,7 @@ class Screen:
         if self.columns[name].is_ordered:
             return np.where(bins == 0, np.nan, bins)
         sums = np.bincount(bins[train], self._deviations[train, 0], size)
-        means: Array = sums / (np.bincount(bins[train], minlength=size) + _ROWS_PER_BIN)
+        means: Array = sums / (np.bincount(bins[train], minlength=size) + ROWS_PER_BIN)
         return means[bins]
 
     def _influence(self, predicted: Array) -> Array:
@@ -237,15 +202,8 @@ def screen_of(evaluation: Evaluation, names: Iterable[str], rows: Array | None =
     _, first, clusters = np.unique(groups, return_index=True, return_inverse=True)
     # Dealing clusters in order of their label gives every fold its share of each class.
     folds = np.argsort(np.lexsort((rng.random(len(first)), y[first]))) % _FOLDS
-    columns = {name: _column(name, evaluation.table[name].take(rows)) for name in names}
+    columns = {name: column_of(name, evaluation.table[name].take(rows)) for name in names}
     return Screen(rows, columns, y, is_regression, clusters, folds[clusters])
-
-
-def _column(name: str, cells: pd.Series) -> Column:
-    if is_numeric(cells):
-        return Column(name, numbers(cells), is_ordered=True)
-    coded = codes(cells)
-    return Column(name, np.where(coded < 0, np.nan, coded), is_ordered=False)
 
 
 def _sampled(evaluation: Evaluation, rows: Array, rng: np.random.Generator) -> Array:

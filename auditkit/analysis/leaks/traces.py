@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
+from auditkit.analysis.leaks.column import Column
 from auditkit.analysis.leaks.leak import Leak
-from auditkit.analysis.leaks.screen import Column, Screen
+from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 
 _TELLING_BLANKS = 0.85
