@@ -85,9 +85,8 @@ def run(size):
     by_kind = ", ".join(
         f"{kind} {share:.3f}" for kind, share in found.groupby(kinds).mean().items()
     )
-    print(
-        f"{size:,} images: {seconds:.1f} s, {wrong} false links, recall {found.mean():.3f} ({by_kind})"
-    )
+    print(f"{size:,} images: {seconds:.1f} s, {wrong} false links, recall {found.mean():.3f}")
+    print(f"  {by_kind}")
     return seconds, found.mean()
 
 

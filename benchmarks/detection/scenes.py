@@ -39,7 +39,7 @@ def with_rulers(
 def block_shades(images) -> np.ndarray:
     """The mean shade of 8 by 8 blocks, less that of the whole image."""
     batch = np.asarray(images)
-    size, height, width, _ = batch.shape
+    size, height = batch.shape[:2]
     blocks = batch.reshape(size, 8, height // 8, 8, -1).mean(axis=(2, 4)).reshape(size, -1)
     return blocks - blocks.mean(axis=1, keepdims=True)
 

@@ -21,8 +21,8 @@ _ALIKE_SKETCHES = 0.8
 _ALIKE_EMBEDDINGS = 0.95
 # Digits or bottles all look alike, so a copy must also stand out from an ordinary neighbour.
 _ORDINARY = 12
-_TIMES_AS_CLOSE = 4
-_BEYOND_DOUBT = 0.995
+_TIMES_AS_CLOSE = 6
+_BEYOND_DOUBT = 0.999
 
 
 def exact_groups(evaluation: Evaluation) -> Array:
@@ -38,7 +38,7 @@ def near_pairs(evaluation: Evaluation) -> Pairs:
     pictures, rng = _pictures(evaluation), evaluation.rng("image copies")
     shades = np.stack([grey(pictures[at].signature.thumbnail).astype(np.float16) for at in rows])
     searches = [_by_pixels(shades, rng)]
-    if column := getattr(evaluation.roles, "embedding", None):
+    if column := evaluation.roles.embedding:
         searches.append(_by_embedding(_vectors(evaluation.table[column])[rows], rng))
     first, second, similarity = map(np.concatenate, zip(*searches, strict=True))
     return rows[first], rows[second], similarity

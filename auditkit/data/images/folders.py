@@ -13,7 +13,7 @@ _TABLES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 
 
 def is_image_folder(source: object) -> bool:
-    if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return False
     return any(map(_is_image, _files(Path(source))))
 
