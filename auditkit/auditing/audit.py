@@ -111,11 +111,16 @@ def run_audit(
         corrected, correction = correct(reported, proceedings.flaws)
         announce("describing the model")
         metrics, described = scorecard(reported), exhibits(reported)
+    if reported.source.ration and reported.source.ration.has_refused:
+        notes.append(
+            f"max_refits={settings.max_refits} cut some refits, so the model was then treated as "
+            "one that cannot be refitted."
+        )
     findings = [*proceedings.findings, *offers(proceedings.current, selection.left_out)]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     if settings.repaired is not None:
         write_repaired(proceedings.current, settings.repaired)
-    arguments = {"data": data, "fit": fit, "extra_checks": extra_checks, **vars(settings)}
+    arguments = {"data": data, "fit": fit, "extra_checks": tuple(extra_checks), **vars(settings)}
     inputs = provenance(arguments, reported.table, started)
     record(reported)  # Only now, so that the report holds the hash of the ledger that it read.
     return Report(
@@ -156,6 +161,7 @@ def _evaluation(
         metric=settings.metric,
         seed=settings.seed,
         n_jobs=settings.n_jobs,
+        max_refits=settings.max_refits,
         reading=ReadOptions.among(vars(settings)),
         for_deployment=deployment_splits,
     )

@@ -59,6 +59,8 @@ def _walk(evaluation: Evaluation, flaws: Sequence[Flaw], reported: Evaluation) -
         if flaw.repair is None:
             unrepaired.append(Unrepaired(check, title, "No edit of the evaluation removes it."))
             continue
+        if flaw.repair in evaluation.repairs:
+            continue
         try:
             after = repaired(evaluation, flaw.repair)
         except CannotScore as obstacle:

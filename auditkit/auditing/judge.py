@@ -1,7 +1,7 @@
 """The judge: decides what each Signal of a check amounts to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,11 +43,15 @@ def adjusted(signals: Sequence[Signal]) -> list[Signal]:
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Rules on one check's signals, with `alpha` to spend and `reported` as the user's own."""
+    """Rules on one check's signals, with `alpha` to spend and `reported` as the user's own.
+
+    `causes` names the checks that have a finding that counts so far.
+    """
 
     check: Check
     alpha: float
     reported: Evaluation
+    causes: Collection[str]
 
     def rule(self, signal: Signal, evaluation: Evaluation) -> Ruling:
         """Decide on a signal, pricing its repair on top of those that `evaluation` has."""
@@ -77,6 +81,9 @@ class Judge:
         priced = _as_test(signal, pricing)
         is_cheap = signal.needs_price and pricing.inflation.value < pricing.floor
         if is_cheap or (signal.basis == "price" and not self._is_found(priced)):
+            if pricing.price is None:
+                # What a model unlike the user's gains nothing from, the user's may.
+                return Ruling(signal, "inconclusive", f"{signal.title} {pricing.unpriced}")
             return self._not_found(priced, evaluation)
         return None
 
@@ -107,6 +114,8 @@ class Judge:
         """Why what was found is only information."""
         if self.check.about == "model" and evaluation.source.is_reference:
             return "That is true of the reference model, and may not be of yours."
+        if signal.symptom_of in self.causes:
+            return f"That follows from what {signal.symptom_of} found."
         return "That is for information only." if signal.advisory else None
 
 
@@ -128,8 +137,9 @@ def _upper_bound(effect: Estimate) -> float:
 def _shortage(evaluation: Evaluation) -> str | None:
     """Intervals on very few rows or entities are not to be trusted for a pass."""
     sample = evaluation.out_of_fold
-    if sample.entities is not None and np.unique(sample.entities).size < FEWEST_PER_CLASS:
-        return f"With under {FEWEST_PER_CLASS} entities, that settles nothing."
+    for kind, codes in (("entities", sample.entities), ("queries", sample.queries)):
+        if codes is not None and np.unique(codes).size < FEWEST_PER_CLASS:
+            return f"With under {FEWEST_PER_CLASS} {kind}, that settles nothing."
     classes = sample.y if sample.classes else np.zeros(len(sample), dtype=np.int64)
     sizes = np.bincount(classes, weights=sample.counts)
     if sizes[sizes > 0].min() < FEWEST_PER_CLASS:

@@ -1,10 +1,12 @@
 """What one repair costs the score."""
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from auditkit.errors import InputError
-from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
+from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
 from auditkit.report.parts import Method, Price, Whose
 from auditkit.stats.notation import number, point
 from auditkit.stats.results import Difference
@@ -32,6 +34,11 @@ class Pricing:
 
 def price(evaluation: Evaluation, repair: Repair, reported: Evaluation) -> Pricing:
     """Price a repair on the user's model or, where that cannot follow it, on the reference."""
+    if repair in evaluation.repairs:
+        # An earlier finding has the same repair, which would cost nothing a second time.
+        earlier = evaluation.repairs[: evaluation.repairs.index(repair)]
+        first = price(following(evaluation.original, earlier), repair, reported)
+        return replace(first, repaired=evaluation)
     try:
         return _price_on(evaluation, repair, reported)
     except CannotScore as obstacle:
@@ -43,7 +50,23 @@ def price(evaluation: Evaluation, repair: Repair, reported: Evaluation) -> Prici
 
 def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
     """The evaluation with one more repair, known to have a score."""
-    after = evaluation.apply(repair)
+    try:
+        return _scored(evaluation.apply(repair))
+    except OutOfRefits:
+        with suppress(CannotScore):
+            return _scored(replace(evaluation, is_frozen=True).apply(repair))
+        raise
+
+
+def following(evaluation: Evaluation, repairs: Iterable[Repair]) -> Evaluation:
+    """The evaluation with those of the repairs that it can follow."""
+    for repair in repairs:
+        with suppress(CannotScore):
+            evaluation = repaired(evaluation, repair)
+    return evaluation
+
+
+def _scored(after: Evaluation) -> Evaluation:
     try:
         score = after.score()
     except InputError as error:
@@ -97,7 +120,8 @@ def _price_on(before: Evaluation, repair: Repair, reported: Evaluation) -> Prici
     method = method_of(before, after, reported)
     if after.refits and not before.refits and (after.edits or after.splits is not before.splits):
         # Compare refit with refit: the model as handed in may have learnt from other rows.
-        before = replace(before, refits=True)
+        with suppress(OutOfRefits):
+            before = _scored(replace(before, refits=True))
     inflation, flawed = before.loss_from(after), before.score()
     if objection := unlike(after, reported):
         gist = f"On it, the score goes from {point(flawed)} to {point(after.score())}."

@@ -34,7 +34,8 @@ def provenance(
         is_file = name == "data" or (name in SPECS and SPECS[name].metadata["kind"] == "path")
         if name in _UNRECORDED or value is None:
             continue
-        if not _is_plain(value) or (name == "data" and value == "-"):
+        is_path = isinstance(value, str | os.PathLike) and value != "-"
+        if not (is_path if is_file else _is_plain(value)):
             in_memory.append(name)
             continue
         if is_file and (Path(value).exists() or name == "ledger"):

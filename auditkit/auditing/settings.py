@@ -39,6 +39,9 @@ class Settings(ReadOptions, Roles):
     data_origin: str | None = setting("Where the data comes from.")
     metric_rationale: str | None = setting("Why this metric suits that use.")
     who_is_harmed: str | None = setting("Who is harmed if the model fails.")
+    max_refits: int | None = setting(
+        "The most times that the model is fitted, beyond those of the reported score.", "integer"
+    )
     seed: int = setting("Seeds every random choice.", "integer", default=0)
     n_jobs: int | None = setting("How many folds to fit at once; -1 for all cores.", "integer")
     progress: bool | None = setting(
@@ -49,6 +52,8 @@ class Settings(ReadOptions, Roles):
         super().__post_init__()
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed is {self.seed}. Pass a whole number from 0 to {2**32 - 1}.")
+        if self.max_refits is not None and self.max_refits < 0:
+            raise InputError(f"max_refits is {self.max_refits}. Pass a whole number, 0 or more.")
         if self.n_jobs == 0:
             raise InputError("n_jobs is 0. Pass a number of jobs, or -1 for all cores.")
 

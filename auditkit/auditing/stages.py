@@ -7,10 +7,12 @@ from typing import Any
 from auditkit.auditing.budget import shares
 from auditkit.auditing.findings import by_cause, finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling, adjusted
+from auditkit.auditing.pricing import following, whose
 from auditkit.auditing.selection import Selection
 from auditkit.checks.check import STAGES, Check
+from auditkit.checks.signal import Signal
 from auditkit.errors import InputError
-from auditkit.evaluation.evaluation import CannotScore, Evaluation, Repair
+from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
 from auditkit.report.parts import CheckResult, Finding, Status, Waiver
 
 
@@ -63,11 +65,12 @@ class Proceedings:
 
     def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
         is_repairing = check.stage != "model"
-        seen = current = self.current if is_repairing else self.reported
-        signals = adjusted(list(check.search(seen, **options)))
+        seen = current = self._seen_by(check)
+        signals = adjusted(_search(check, seen, options))
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
-        judge = Judge(check, alpha / max(n_families, 1), self.reported)
+        causes = {finding.check for finding in self.findings if finding.counts}
+        judge = Judge(check, alpha / max(n_families, 1), self.reported, causes)
         rulings: list[Ruling] = []
         for signal in signals:
             rulings.append(ruling := judge.rule(signal, current))
@@ -76,15 +79,31 @@ class Proceedings:
                 current = ruling.pricing.repaired
         for cause in by_cause(rulings):
             self.findings.append(finding := self._finding(check, cause))
-            if finding.counts and is_repairing:
-                self.flaws.append(Flaw(finding, cause[0].signal.repair))
+            repair = cause[0].signal.repair
+            if finding.counts and (is_repairing or repair):
+                self.flaws.append(Flaw(finding, repair))
         if is_repairing:
-            self.current = current
+            made = [repair for repair in current.repairs if repair not in self.current.repairs]
+            self.current = current if seen is self.current else following(self.current, made)
         return result_of(check, rulings, alpha, seen)
+
+    def _seen_by(self, check: Check) -> Evaluation:
+        if check.stage == "model":
+            return self.reported
+        if check.reads_model and whose(self.current) != whose(self.reported):
+            return following(self.reported, self.current.repairs)
+        return self.current
 
     def _finding(self, check: Check, rulings: list[Ruling]) -> Finding:
         finding = finding_of(check, rulings)
         return replace(finding, waiver=self.waiver_for(finding))
+
+
+def _search(check: Check, evaluation: Evaluation, options: Mapping[str, Any]) -> list[Signal]:
+    try:
+        return list(check.search(evaluation, **options))
+    except OutOfRefits:
+        return list(check.search(replace(evaluation, is_frozen=True), **options))
 
 
 def _ended(check: Check, status: Status, reason: str) -> CheckResult:

@@ -40,7 +40,9 @@ def discrepancies(report: Report, folders: list[Path], *, trust_model: bool) -> 
         if changed := [n for n in files if file_hash(paths[n])["sha256"] != files[n]["sha256"]]:
             return [f"{files[name]['path']} has changed since the audit." for name in changed]
         data = paths.pop("data")
-        settings = settings_from(recorded["settings"] | {"repaired": None, "ledger": None}, paths)
+        settings = settings_from(
+            recorded["settings"] | {"ledger": None} | paths | {"repaired": None}
+        )
         today = datetime.fromisoformat(recorded["started"]).date()
         again = run_audit(data, settings, today, trust_model=trust_model)
     ours, theirs = report.to_dict(), again.to_dict()

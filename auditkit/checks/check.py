@@ -40,6 +40,11 @@ class Check:
         _, *settings = inspect.signature(self.search).parameters.values()
         return {setting.name: setting.default for setting in settings}
 
+    @property
+    def reads_model(self) -> bool:
+        """Whether no other model can stand in for the user's."""
+        return self.about == "model" or NEEDS["model"] in self.needs
+
     def lacking(self, evaluation: Evaluation) -> str | None:
         """The first need that these inputs do not meet."""
         return next((need.lacking for need in self.needs if not need.holds(evaluation)), None)

@@ -42,6 +42,8 @@ class Signal:
         What is found is at most information.
     needs_price
         What is found is only information if its price is known to be under the floor.
+    symptom_of
+        An earlier check. If it has a finding that counts, what is found is only information.
     evidence
         Figures for the report: plain values, arrays and Estimates, with row positions only.
     """
@@ -60,6 +62,7 @@ class Signal:
     declared: bool = False
     advisory: bool = False
     needs_price: bool = False
+    symptom_of: str | None = None
     evidence: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

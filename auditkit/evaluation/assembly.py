@@ -14,12 +14,12 @@ from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Task
 from auditkit.errors import InputError, listing
-from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, rows_by_side
+from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.headline import headline_metric
 from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
-from auditkit.evaluation.source import Source
+from auditkit.evaluation.source import Ration, Source
 from auditkit.evaluation.splits import NO_ROWS, Split
 from auditkit.evaluation.tables import observations, origins_of, read, stacked
 from auditkit.metrics.registry import get
@@ -38,6 +38,7 @@ def assemble(
     metric: Any = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    max_refits: int | None = None,
     reading: ReadOptions | None = None,
     for_deployment: Callable[..., Any] | None = None,
 ) -> tuple[Evaluation, list[str]]:
@@ -65,7 +66,7 @@ def assemble(
     must_fit = not has_output and (adapted is None or not adapted.is_fitted or cv is not None)
     is_assumed = must_fit and train is None and roles.split is None and cv is None
     cv = ASSUMED_FOLDS if is_assumed else cv
-    if cv is not None and must_fit and roles.counts is not None:
+    if makes_folds(cv) and must_fit and roles.counts is not None:
         rows = observations(table[roles.counts])
         table, origins = (part.take(rows).reset_index(drop=True) for part in (table, origins))
         roles = replace(roles, counts=None)
@@ -80,17 +81,20 @@ def assemble(
     _check_classes(y[scored], labels)
     reference = Source(modality.reference_model(labels, roles), is_reference=True)
     given = validation.given_output(table, roles, labels, scored)
+    source = reference if adapted is None and given is None else Source(adapted, given)
+    if max_refits is not None:
+        source = replace(source, ration=Ration(max_refits + must_fit * len(splits)))
     evaluation = Evaluation(
-        table,
-        y,
-        labels,
-        roles,
-        inputs,
-        splits,
+        table=table,
+        y=y,
+        labels=labels,
+        roles=roles,
+        inputs=inputs,
+        splits=splits,
         # Looked up now, so that a misspelt name is refused before anything is fitted.
-        get("accuracy" if metric is None or metric == "expected_cost" else metric),
-        reference if adapted is None and given is None else Source(adapted, given),
-        reference,
+        metric=get("accuracy" if metric is None or metric == "expected_cost" else metric),
+        source=source,
+        reference=reference,
         refits=must_fit,
         origins=origins,
         split_is_assumed=is_assumed,
@@ -102,7 +106,7 @@ def assemble(
     _check_scorable(evaluation)
     chosen, why = headline_metric(evaluation.sample, metric, roles.costs)
     evaluation = replace(evaluation, metric=chosen, why_metric=why)
-    return evaluation, [*notes, *filter(None, [labels.note])]
+    return evaluation, [*notes, *filter(None, [labels.note, _threshold_note(evaluation)])]
 
 
 def _check_arguments(roles: Roles, train: Any, model: Any, cv: Any) -> None:
@@ -151,6 +155,16 @@ def _splits(
         rows = rows_by_side(table[roles.split])
         return (Split(rows["train"], rows["test"]),), rows["validation"]
     return (Split(np.arange(n_scored, len(table)), np.arange(n_scored)),), NO_ROWS
+
+
+def _threshold_note(evaluation: Evaluation) -> str | None:
+    threshold, task = evaluation.roles.threshold, evaluation.labels.task
+    if threshold in (None, 0.5) or task != "binary" or evaluation.metric.uses != "predictions":
+        return None
+    return (
+        f"The threshold of {threshold:g} is taken to have been chosen on validation rows. If it "
+        "was chosen on the test rows, it flatters the score."
+    )
 
 
 def _check_classes(y: Array, labels: Labels) -> None:

@@ -36,6 +36,11 @@ def rows_by_side(column: pd.Series) -> dict[str, Array]:
     return rows
 
 
+def makes_folds(cv: Any) -> bool:
+    """Whether `cv` is a number of folds or a splitter, and not the positions of rows."""
+    return isinstance(cv, int | np.integer) or hasattr(cv, "get_n_splits")
+
+
 def cross_validation(
     cv: Any, table: pd.DataFrame, y: Array, labels: Labels, roles: Roles, seed: int
 ) -> tuple[Split, ...]:
@@ -43,12 +48,12 @@ def cross_validation(
     grouping = roles.query or roles.entity
     groups = cluster_codes(table[grouping]) if grouping else None
     try:
-        if isinstance(cv, int):
-            cv = _shuffled_folds(cv, labels, roles, seed)
+        if isinstance(cv, int | np.integer):
+            cv = _shuffled_folds(int(cv), labels, roles, seed)
         with warnings.catch_warnings():
             # Splitters warn of groups that they ignore and of classes too rare for every fold.
             warnings.simplefilter("ignore", UserWarning)
-            pairs = list(cv.split(table, y, groups) if hasattr(cv, "get_n_splits") else cv)
+            pairs = list(cv.split(table, y, groups) if makes_folds(cv) else cv)
         positions = np.arange(len(table))
         splits = [Split(positions[a], positions[b], fold) for fold, (a, b) in enumerate(pairs)]
     except (TypeError, ValueError, IndexError) as error:

@@ -1,5 +1,6 @@
 """Where predictions come from: columns of the table, a fitted model, or refits of a model."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from auditkit.data.models import Model, Output
@@ -10,6 +11,24 @@ _MODELS_KEPT = 40
 _OUTPUTS_KEPT = 400
 
 
+@dataclass(eq=False)
+class Ration:
+    """How many different fits may be made. One that was granted may be asked for again."""
+
+    most: int
+    has_refused: bool = False
+    granted: frozenset[Hashable] = frozenset()
+
+    def grant(self, fits: Iterable[Hashable]) -> bool:
+        """Grant all of these fits, or none."""
+        wanted = self.granted.union(fits)
+        if len(wanted) > self.most:
+            self.has_refused = True
+            return False
+        self.granted = wanted
+        return True
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """A model, its output for every table row as the user gave it, or both."""
@@ -17,6 +36,7 @@ class Source:
     model: Model | None = None
     given: Output | None = None
     is_reference: bool = False
+    ration: Ration | None = None
     fits: Cache[Model] = field(default_factory=lambda: Cache(_MODELS_KEPT), repr=False)
     outputs: Cache[Output] = field(default_factory=lambda: Cache(_OUTPUTS_KEPT), repr=False)
 

@@ -1,0 +1,135 @@
+"""The rows of an evaluation: what is known of them before any model is run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.columns import cluster_codes, codes, numbers
+from auditkit.data.labels import Labels
+from auditkit.data.models import Output
+from auditkit.data.models.outputs import joined
+from auditkit.data.roles import Roles
+from auditkit.data.sample import Array, Sample
+from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows:
+    """A table with its roles, labels and splits.
+
+    A hold-out is one split, cross-validation several, and bare predictions one split with no
+    train rows, so that a check is written once for all three.
+
+    Attributes
+    ----------
+    table, y
+        All rows, the scored table's first, and their encoded labels.
+    inputs
+        The columns that the model is handed.
+    origins
+        For each table row, the `table` that it came from and its `row` there.
+    fresh
+        Later or outside rows, which may lack the target.
+    dropped
+        Inputs that a repair has blanked.
+    together
+        Codes of the groups of rows that a repair keeps on one side of every split.
+    periods
+        Codes of spells of time, whose rows vary together.
+    strata
+        Codes of the groups within which a repair scores.
+    """
+
+    table: pd.DataFrame
+    y: Array
+    labels: Labels
+    roles: Roles
+    inputs: tuple[str, ...]
+    splits: tuple[Split, ...]
+    origins: pd.DataFrame
+    split_is_assumed: bool = False
+    validation: Array = field(default_factory=NO_ROWS.copy)
+    fresh: pd.DataFrame | None = None
+
+    dropped: frozenset[str] = frozenset()
+    together: Array | None = None
+    periods: Array | None = None
+    strata: Array | None = None
+
+    def frame(self, rows: Array) -> pd.DataFrame:
+        """The unedited model inputs of these rows, indexed by table position."""
+        return self._input_columns.take(rows)
+
+    def sample_of(self, rows: Array, *outputs: Output) -> Sample:
+        """The labels, weights and clusters of table rows, beside the output for them."""
+        whole = joined(outputs)
+        per_row = {name: values[rows] for name, values in self._per_row.items()}
+        return Sample(
+            self.labels.task,
+            self.y[rows],
+            whole.scores,
+            self.decide(whole.scores, whole.predictions),
+            self.labels.classes,
+            rows=rows,
+            **per_row,
+        )
+
+    def decide(self, scores: Array | None, predictions: Array | None) -> Array | None:
+        """Predicted labels: by the threshold, else the model's own, else the likeliest class."""
+        task, threshold = self.labels.task, self.roles.threshold
+        if scores is None:
+            return predictions
+        if task == "binary" and threshold is not None:
+            return (scores >= threshold).astype(np.int64)
+        if predictions is None and task == "multiclass":
+            return np.asarray(scores.argmax(axis=1))
+        if predictions is None and task == "binary" and 0 <= scores.min() <= scores.max() <= 1:
+            return (scores >= 0.5).astype(np.int64)
+        return predictions
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The inputs that no repair has dropped."""
+        return tuple(column for column in self.inputs if column not in self.dropped)
+
+    @property
+    def has_train(self) -> bool:
+        return any(split.train.size for split in self.splits)
+
+    @cached_property
+    def test_rows(self) -> Array:
+        return np.unique(np.concatenate([split.test for split in self.splits]))
+
+    @cached_property
+    def used_rows(self) -> Array:
+        """The rows on either side of any split."""
+        return np.union1d(self.test_rows, np.concatenate([split.train for split in self.splits]))
+
+    @cached_property
+    def entities(self) -> Array | None:
+        """A code per table row for the declared entity."""
+        return cluster_codes(self.table[self.roles.entity]) if self.roles.entity else None
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """Codes of rows that are not independent: one entity, or kept together by a repair."""
+        if self.entities is None:
+            return self.periods if self.together is None else self.together
+        return merge_groups(self.entities, self.together)
+
+    @cached_property
+    def _input_columns(self) -> pd.DataFrame:
+        return self.table[list(self.inputs)]
+
+    @cached_property
+    def _per_row(self) -> dict[str, Array]:
+        roles, table = self.roles, self.table
+        arrays = {
+            "weights": numbers(table[roles.sample_weight]) if roles.sample_weight else None,
+            "counts": numbers(table[roles.counts]) if roles.counts else None,
+            "queries": codes(table[roles.query]) if roles.query else None,
+            "entities": self.clusters,
+        }
+        return {name: values for name, values in arrays.items() if values is not None}
