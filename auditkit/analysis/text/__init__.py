@@ -1,0 +1,1 @@
+"""Measurements on text: copies, parts and telling words."""

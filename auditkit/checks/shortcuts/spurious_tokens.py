@@ -1,0 +1,162 @@
+from collections.abc import Iterator
+
+from auditkit.analysis.text.fields import fields_of
+from auditkit.analysis.text.scan import FEWEST_TEXTS, Cue, classes_of, scan
+from auditkit.analysis.text.suspicion import dominant, erasing, source_marks
+from auditkit.checks.check import check
+from auditkit.checks.signal import Signal
+from auditkit.checks.wording import share
+from auditkit.errors import listing
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.columns import DropColumns
+from auditkit.evaluation.repairs.phrases import Erase, MaskPhrases
+from auditkit.evaluation.tokens import spans, tokens
+from auditkit.stats.notation import percent, shortened
+
+_TEXTS_TO_CLEAR = 100
+_MOST_LISTED = 20
+_EXAMPLES = 3
+
+
+@check(family="shortcuts", stage="shortcuts", about="data", needs=("text", "target"))
+def spurious_tokens(
+    evaluation: Evaluation, *, least_share: float = 0.05, least_auc: float = 0.65
+) -> Iterator[Signal]:
+    """Do a few tokens carry the label, and does the model lean on them?
+
+    Why it matters
+    --------------
+    If the true stories all begin "(Reuters)", a detector of fake news learns the agency's name,
+    and its score is gone on stories from anywhere else.
+
+    How it decides
+    --------------
+    It tests every token and pair of tokens that ten texts hold against every class, at 1% for a
+    field with Holm's correction. It reads up to 20,000 texts, one for each entity or group of
+    copies, and cuts a quantity at its median. Each hit is grown into the phrase that nearly always
+    surrounds it. Most hits simply mean the label, and are information. Three kinds are masked in
+    the test texts, and count if the score then falls significantly, by at least the price floor:
+
+    Declared suspects fail. Source marks warn: they are in `least_share` of a class's texts, five
+    times as common there as elsewhere, and either look machine-made (markup, brackets, an address,
+    a code) or nearly always open or close the text. A dominant token warns: alone it reaches an
+    AUC of `least_auc`, and beats a linear model of the rest of the text.
+
+    It cannot know what a word means. It misses an ordinary word that marks a source without
+    dominating, unless you declare it, and a style that is spread over many words.
+
+    When it is acceptable
+    ---------------------
+    The token is what the label is about, and will go with it in the same way in use.
+
+    How to fix
+    ----------
+    Strip headers, footers and tags before training, or collect every class from every source.
+    """
+    yield from _suspects(evaluation)
+    scans = [scan(evaluation, field) for field in fields_of(evaluation)]
+    declared = set(map(tokens, evaluation.roles.suspects))
+    cues = [cue for one in scans for cue in one.cues if tokens(cue.phrase) not in declared]
+    if marks := source_marks(cues, least_share):
+        yield _masking(evaluation, marks, "looks like a mark of the source")
+    cues = [cue for cue in cues if cue not in marks]
+    if strong := dominant(evaluation, cues, least_auc):
+        yield _masking(evaluation, strong, "says more than all the rest of the text")
+    if plain := [cue for cue in cues if cue not in strong][:_MOST_LISTED]:
+        yield Signal(
+            f"Words such as {listing((shortened(cue.phrase, 40) for cue in plain[:4]))} go with "
+            "the target. They may simply mean it.",
+            "note",
+            tuple(dict.fromkeys(cue.field for cue in plain)),
+            advice="Declare any that should not matter as suspects, to have them priced.",
+            evidence={"tokens": _listed(evaluation, plain)},
+        )
+    n_texts, n_terms = max(one.texts for one in scans), sum(one.terms for one in scans)
+    if n_texts < _TEXTS_TO_CLEAR or not n_terms:
+        yield Signal(
+            f"Too few tokens recur to be tested: {n_terms:,} are in {FEWEST_TEXTS} or more of "
+            f"{n_texts:,} independent texts.",
+            "undecided",
+        )
+    elif not (marks or strong):
+        yield Signal(
+            f"Of {n_terms:,} tokens and pairs in {n_texts:,} independent texts, none looks like "
+            "the mark of one class's source, or says more than the rest of the text.",
+            "clear",
+        )
+
+
+def _suspects(evaluation: Evaluation) -> Iterator[Signal]:
+    """Suspect words are masked together, since each may stand in for another."""
+    suspects, fields = evaluation.roles.suspects, fields_of(evaluation)
+    if columns := tuple(name for name in suspects if name in evaluation.features):
+        title = f"The model is given {listing(columns)}, declared suspect."
+        yield Signal(title, "price", columns, repair=DropColumns(columns), declared=True)
+    words = [str(word) for word in suspects if word not in columns]
+    rows = {(field, word): _holders(evaluation, field, word) for word in words for field in fields}
+    present = tuple(place for place, holders in rows.items() if holders)
+    if absent := [word for word in words if not any(rows[field, word] for field in fields)]:
+        title = f"No test text holds {listing(absent)}, declared suspect, as a whole word."
+        yield Signal(title, "undecided")
+    if present:
+        repair, n_rows = MaskPhrases(Erase(present)), len(set().union(*rows.values()))
+        yield Signal(
+            f"{share(n_rows, evaluation.test_rows.size)} test rows hold a declared suspect: "
+            f"{repair.named}.",
+            "price",
+            tuple(dict(present)),
+            repair=repair,
+            declared=True,
+            evidence={
+                "tokens": [{"token": w, "field": f, "rows": len(rows[f, w])} for f, w in present],
+                **_examples(evaluation, repair.erase),
+            },
+        )
+
+
+def _masking(evaluation: Evaluation, cues: list[Cue], why: str) -> Signal:
+    lead, repair = cues[0], MaskPhrases(erasing(cues))
+    others = f" It is the strongest of {len(cues)}." if len(cues) > 1 else ""
+    return Signal(
+        f"{shortened(lead.phrase, 60)!r} {why}: it is in {percent(lead.share)} of texts with "
+        f"{classes_of(evaluation)[1][lead.of_class]}, and {percent(lead.share_elsewhere)} of the "
+        f"others.{others}",
+        "price",
+        tuple(dict.fromkeys(cue.field for cue in cues)),
+        repair=repair,
+        evidence={"tokens": _listed(evaluation, cues), **_examples(evaluation, repair.erase)},
+    )
+
+
+def _listed(evaluation: Evaluation, cues: list[Cue]) -> list[dict[str, object]]:
+    names = classes_of(evaluation)[1]
+    return [
+        {
+            "token": cue.phrase,
+            "field": cue.field,
+            "goes_with": names[cue.of_class],
+            "share": cue.share,
+            "share_elsewhere": cue.share_elsewhere,
+            "p_value": cue.p_value,
+        }
+        for cue in cues
+    ]
+
+
+def _holders(evaluation: Evaluation, field: str, word: str) -> list[int]:
+    phrase, texts = tokens(word), evaluation.table[field].to_numpy()
+    return [row for row in evaluation.test_rows.tolist() if phrase and spans(phrase, texts[row])]
+
+
+def _examples(evaluation: Evaluation, erase: Erase) -> dict[str, object]:
+    if not evaluation.roles.examples:
+        return {}
+    field, word = erase.phrases[0]
+    rows = _holders(evaluation, field, word)[:_EXAMPLES]
+    inputs = evaluation.table.take(rows)
+    pairs = zip(rows, inputs[field], erase(inputs, inputs)[field], strict=True)
+    shown = [
+        {"caption": f"Test row {row:,}, as given and masked", "texts": list(map(shortened, texts))}
+        for row, *texts in pairs
+    ]
+    return {"examples": shown}
