@@ -93,7 +93,7 @@ def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
     logs = np.sort(np.log(smoothing[np.isfinite(smoothing) & (smoothing > 0)]))
     agreeing = np.searchsorted(logs, logs + _SAME_SMOOTHING) - np.arange(len(logs))
     # Small categories with the same labels share a value, and their merged size gives another m.
-    return bool(agreeing.max(initial=0) >= max(_FEWEST_AGREEING, len(values) / 5))
+    return bool(agreeing.max(initial=0) >= max(_FEWEST_AGREEING, len(values) / 10))
 
 
 def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:
