@@ -58,7 +58,6 @@ def main() -> None:
     settings = [
         *((name, 2000, "calibrated") for name in SLICES),
         ("a category", 500, "calibrated"),
-        ("two conditions", 5000, "calibrated"),
         ("three conditions", 5000, "calibrated"),
         ("a category", 2000, "regression"),
         *(("none", 2000, kind) for kind in ("calibrated", "overconfident", "regression")),
