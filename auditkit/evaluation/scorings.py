@@ -89,7 +89,9 @@ def _predictions(evaluation: Evaluation, labels: Array, row_keys: Array) -> str:
     sample = evaluation.sample
     # Different models often share a confusion matrix, so labels alone are tied to their rows.
     is_coarse = sample.scores is None and bool(sample.classes)
-    keys = (row_keys if is_coarse else labels)[np.searchsorted(evaluation.test_rows, sample.rows)]
+    keys = (row_keys if is_coarse else labels)[
+        np.searchsorted(evaluation.test_rows, sample.identities)
+    ]
     outputs = [part for part in (sample.scores, sample.predictions) if part is not None]
     for values in np.column_stack(outputs).T:
         keys = _paired(keys, _hashes(pd.Series(values)))
@@ -100,7 +102,9 @@ def _sketch(evaluation: Evaluation, row_keys: Array) -> list[float]:
     sample = evaluation.sample
     (units,) = independent_units([sample], row_units([sample]))
     keys = np.zeros(len(units.keys), dtype=np.uint64)
-    np.maximum.at(keys, units.of_row, row_keys[np.searchsorted(evaluation.test_rows, sample.rows)])
+    np.maximum.at(
+        keys, units.of_row, row_keys[np.searchsorted(evaluation.test_rows, sample.identities)]
+    )
     width = min(_SKETCH_WIDTH, -(-len(row_keys) // _ROWS_PER_FIGURE))
     statistic = evaluation.metric.statistic(sample)
     # The seed is fixed, since audits with different seeds must share their resamples.
