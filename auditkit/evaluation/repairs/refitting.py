@@ -16,7 +16,7 @@ class RefitOnTrain:
 
     @property
     def label(self) -> str:
-        return "fitted on the train rows alone"
+        return "with every step fitted on train"
 
     @property
     def advice(self) -> str:
