@@ -69,8 +69,7 @@ class Proceedings:
         signals = adjusted(_search(check, seen, options))
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
-        causes = {finding.check for finding in self.findings if finding.counts}
-        judge = Judge(check, alpha / max(n_families, 1), self.reported, causes)
+        judge = Judge(check, alpha / max(n_families, 1), self.reported, self._with_findings())
         rulings: list[Ruling] = []
         for signal in signals:
             rulings.append(ruling := judge.rule(signal, current))
@@ -85,7 +84,14 @@ class Proceedings:
         if is_repairing:
             made = [repair for repair in current.repairs if repair not in self.current.repairs]
             self.current = current if seen is self.current else following(self.current, made)
+        if check.family == "requirements" and check.name not in self._with_findings():
+            # To waive one missed requirement does not settle another that is in doubt.
+            rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
         return result_of(check, rulings, alpha, seen)
+
+    def _with_findings(self) -> set[str]:
+        """The checks that have a finding that counts."""
+        return {finding.check for finding in self.findings if finding.counts}
 
     def _seen_by(self, check: Check) -> Evaluation:
         if check.stage == "model":

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from auditkit.cli.options import format_flag, given, reading_flags, reading_options, setting_flags
+from auditkit.cli.options import format_flag, given, reading_flags, setting_flags
 from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError
 from auditkit.stats.notation import metric_name, p_value, point, with_interval
@@ -52,7 +53,7 @@ def compare(
         table,
         columns,
         Roles.among(given(flags)),
-        reading_options(given(flags)),
+        ReadOptions.among(given(flags)),
         margin=margin,
         **given({name: flags[name] for name in ("metric", "fold", "seed")}),
     )

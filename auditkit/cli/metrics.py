@@ -11,11 +11,11 @@ from auditkit.cli.options import (
     format_flag,
     given,
     reading_flags,
-    reading_options,
     score_columns,
     setting_flags,
 )
 from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
+from auditkit.data.read_options import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, UndefinedMetric
 from auditkit.stats.notation import interval, joined, metric_name, number, point
@@ -70,7 +70,7 @@ def metrics(
         roles,
         metric=next(iter(names), None),
         seed=flags.get("seed", 0),
-        reading=reading_options(flags),
+        reading=ReadOptions.among(flags),
     )
     sample = evaluation.sample
     asked = [headline_metric(sample, name, roles.costs)[0] for name in names]

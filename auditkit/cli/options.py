@@ -41,10 +41,6 @@ def trust_flag(command: Command) -> Command:
     return click.option("--trust-model", is_flag=True, help=doc)(command)
 
 
-def reading_options(flags: Mapping[str, Any]) -> ReadOptions:
-    return ReadOptions.among(flags)
-
-
 def format_flag(command: Command) -> Command:
     return click.option(
         "--format",

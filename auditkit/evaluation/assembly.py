@@ -16,7 +16,7 @@ from auditkit.data.sample import Array, Task
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
-from auditkit.evaluation.headline import headline_metric
+from auditkit.evaluation.headline import threshold_note, with_headline
 from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Ration, Source
@@ -97,16 +97,16 @@ def assemble(
         reference=reference,
         refits=must_fit,
         origins=origins,
-        split_is_assumed=is_assumed,
+        # A number of folds does not say which rows each given score was fitted on.
+        split_is_assumed=is_assumed or (has_output and isinstance(cv, int)),
         validation=held_back,
         fresh=tables.frames.get("fresh"),
         seed=seed,
         n_jobs=n_jobs,
     )
     _check_scorable(evaluation)
-    chosen, why = headline_metric(evaluation.sample, metric, roles.costs)
-    evaluation = replace(evaluation, metric=chosen, why_metric=why)
-    return evaluation, [*notes, *filter(None, [labels.note, _threshold_note(evaluation)])]
+    evaluation = with_headline(evaluation, metric)
+    return evaluation, [*notes, *filter(None, [labels.note, threshold_note(evaluation)])]
 
 
 def _check_arguments(roles: Roles, train: Any, model: Any, cv: Any) -> None:
@@ -155,16 +155,6 @@ def _splits(
         rows = rows_by_side(table[roles.split])
         return (Split(rows["train"], rows["test"]),), rows["validation"]
     return (Split(np.arange(n_scored, len(table)), np.arange(n_scored)),), NO_ROWS
-
-
-def _threshold_note(evaluation: Evaluation) -> str | None:
-    threshold, task = evaluation.roles.threshold, evaluation.labels.task
-    if threshold in (None, 0.5) or task != "binary" or evaluation.metric.uses != "predictions":
-        return None
-    return (
-        f"The threshold of {threshold:g} is taken to have been chosen on validation rows. If it "
-        "was chosen on the test rows, it flatters the score."
-    )
 
 
 def _check_classes(y: Array, labels: Labels) -> None:

@@ -1,14 +1,38 @@
 """Which metric an Evaluation reports."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from auditkit.data.sample import Sample
 from auditkit.errors import InputError, listing
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.choosing import choose_metric
 from auditkit.metrics.registry import Metric, get
 
 _ERRORS = ("false_positive", "false_negative")
+
+
+def with_headline(evaluation: Evaluation, asked: Any) -> Evaluation:
+    """The evaluation with its metric and, if that has one of its own, its threshold."""
+    sample, roles = evaluation.sample, evaluation.roles
+    metric, why = headline_metric(sample, asked, roles.costs)
+    has_own = metric.usual_threshold != 0.5 and sample.scores is not None and sample.has_unit_scores
+    if has_own and roles.threshold is None:
+        roles = replace(roles, threshold=metric.usual_threshold)
+    return replace(evaluation, roles=roles, metric=metric, why_metric=why)
+
+
+def threshold_note(evaluation: Evaluation) -> str | None:
+    """What the audit takes on trust of a threshold that decides the headline."""
+    threshold, metric = evaluation.roles.threshold, evaluation.metric
+    is_decisive = evaluation.labels.task == "binary" and metric.uses == "predictions"
+    if not is_decisive or threshold in (None, metric.usual_threshold):
+        return None
+    return (
+        f"The threshold of {threshold:g} is taken to have been chosen on validation rows. If it "
+        "was chosen on the test rows, it flatters the score."
+    )
 
 
 def headline_metric(

@@ -42,7 +42,7 @@ class UserMetric:
         self.name: str = getattr(inner, "__name__", type(inner).__name__).strip("<>")
         if scored := re.match(r"make_scorer\(<?(\w+)", described):
             self.name = "neg_" * self.is_negated + scored[1]
-        self.is_lower_better = not self._is_scorer and bool(_LOSS.match(self.name))
+        self.is_lower_better = not self._is_scorer and _is_loss(function, self.name)
         self.prefers_predictions = bool(_NAMES_FOR_PREDICTIONS.intersection(self._parameters))
         self.uses = uses
         if uses is None and self._is_scorer:
@@ -139,6 +139,18 @@ class _Replay:
     def predict_proba(self, output: Array) -> Array:
         self.asked = "probabilities"
         return np.column_stack([1 - output, output]) if output.ndim == 1 else output
+
+
+def _is_loss(function: Callable[..., Any], name: str) -> bool:
+    """Whether right answers score lower than wrong ones or, failing that, the name says so."""
+    y = np.array([0, 1, 0, 1])
+    for right in (y, 0.1 + 0.8 * y):
+        # The function may be for other data, and then fails in its own way.
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            gain = float(function(y.copy(), right.copy())) - float(function(y.copy(), 1 - right))
+            if abs(gain) > 1e-9:
+                return gain < 0
+    return bool(_LOSS.match(name))
 
 
 def _asked_for(scorer: Callable[..., Any]) -> Uses | None:

@@ -74,7 +74,12 @@ class Metric:
         if self.is_built_in:
             require_output(self.name, self.uses, sample)
         if sample.strata is not None:
-            return self.within_strata(self._defined, replace(sample, folds=None), sample.strata)
+            # Strata are too small to cut by fold, but a budget of k rows is each fold's own.
+            folds = sample.folds if "@" in self.name else None
+            return self.within_strata(self._by_fold, replace(sample, folds=folds), sample.strata)
+        return self._by_fold(sample)
+
+    def _by_fold(self, sample: Sample) -> Statistic:
         if sample.folds is not None:
             return grouping.over_folds(self._defined, sample, sample.folds)
         return self._defined(sample)

@@ -1,5 +1,6 @@
 """What changed between two reports."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,8 @@ from auditkit.report.report import Report
 
 # A price has changed when it has moved by a quarter of its interval's width.
 _NOTABLE_MOVE = 0.25
+# Quoted names are matched first, so that their digits are not taken for figures.
+_NAME_OR_FIGURE = re.compile(r"""('[^']*'|"[^"]*")|(?<![\w@])-?\d[\d,.]*(?:e[-+]?\d+)?""")
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,15 @@ class Change:
 
 
 def changes(old: Report, new: Report) -> Iterator[Change]:
-    """Findings are the same if they come from one check and name the same or shared columns."""
+    """Findings are the same if they come from one check and name the same or shared columns.
+
+    A missed requirement is the same only if it is of the same metric and group.
+    """
     unmatched = list(old.findings)
     pairs: dict[int, Finding] = {}
-    for matches in (_same_title, _same_columns, _shared_columns):
+    for matches in (_same_claim, _same_columns, _shared_columns):
         for at, finding in enumerate(new.findings):
-            candidates = (f for f in unmatched if f.check == finding.check and matches(f, finding))
+            candidates = (f for f in unmatched if _may_match(f, finding) and matches(f, finding))
             if at not in pairs and (before := next(candidates, None)):
                 pairs[at] = before
                 unmatched.remove(before)
@@ -50,8 +56,14 @@ def changes(old: Report, new: Report) -> Iterator[Change]:
         yield Change("resolved" if finding.check in concluded else "unchecked", finding, None)
 
 
-def _same_title(old: Finding, new: Finding) -> bool:
-    return old.title == new.title and _same_columns(old, new)
+def _may_match(old: Finding, new: Finding) -> bool:
+    return old.check == new.check and (new.check != "requirements" or _same_claim(old, new))
+
+
+def _same_claim(old: Finding, new: Finding) -> bool:
+    """Whether the findings differ at most in their figures."""
+    before, after = (_NAME_OR_FIGURE.sub(r"\1", finding.title) for finding in (old, new))
+    return before == after and _same_columns(old, new)
 
 
 def _same_columns(old: Finding, new: Finding) -> bool:
@@ -63,7 +75,7 @@ def _shared_columns(old: Finding, new: Finding) -> bool:
 
 
 def _differs(old: Finding, new: Finding) -> bool:
-    if (old.severity, old.waiver) != (new.severity, new.waiver) or not _same_columns(old, new):
+    if (old.severity, old.waiver) != (new.severity, new.waiver) or not _same_claim(old, new):
         return True
     if old.price is None or new.price is None:
         return (old.price is None) != (new.price is None)

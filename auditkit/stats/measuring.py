@@ -85,11 +85,13 @@ def measure_together(
             n = its_rows.count(sample.mass)
             found.append(Estimate(np.nan, np.nan, np.nan, np.nan, "undefined", n, str(reason)))
             continue
+        # One row's influence is too rough to show how two maxima vary together.
+        resamples = method == "bootstrap" or (statistic.shape == "maximum" and len(samples) > 1)
         # The bootstrap needs the rows' influence only to correct for skew.
-        needed = method != "bootstrap" or statistic.shape in SKEWED
+        needed = not resamples or statistic.shape in SKEWED
         influence = _influence(sample, statistic, metric) if needed else None
         each = _linearised(sample, statistic, influence, metric, its_rows, its_units)
-        if method == "bootstrap" or influence is None:
+        if resamples or influence is None:
             each = _resampled(each, n_resamples, seed)
         found.append(_allowing_for_size(each))
     return found

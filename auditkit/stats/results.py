@@ -86,11 +86,14 @@ class Comparison:
 
 @dataclass(frozen=True)
 class ThresholdChoice:
-    """A threshold (infinite if flagging nothing is best), and how it performs, by metric."""
+    """A threshold (infinite if flagging nothing is best), and how it performs, by metric.
+
+    `note` says on which rows it was chosen.
+    """
 
     threshold: float
     estimates: Mapping[str, Estimate]
-    note: str | None = None
+    note: str
 
 
 def one_sided(difference: Difference) -> float:

@@ -68,16 +68,16 @@ def choose_threshold(
         threshold = _best(validation, chosen)
     except UndefinedMetric as reason:
         raise InputError(f"No threshold can be chosen by {chosen.name}. {reason}") from None
-    scored, note = validation, "The threshold was chosen on these same rows, which flatters it."
-    if test is not None:
-        scored = _test_rows(test, validation.classes)
+    scored = validation if test is None else _test_rows(test, validation.classes)
     same_rows = np.array_equal(scored.scored, validation.scored)
     scored = _flagging(scored, threshold)
     metrics = [chosen] * (chosen.uses == "predictions") + [get("precision"), get("recall")]
     estimates = {each.name: measure(scored, each) for each in metrics}
+    note = "The threshold was chosen on validation rows, and is scored on the test rows."
     if same_rows:
+        note = "The threshold was chosen on these same rows, which flatters it."
         estimates = {k: replace(e, note=sentences(note, e.note)) for k, e in estimates.items()}
-    return ThresholdChoice(threshold, estimates, note if same_rows else None)
+    return ThresholdChoice(threshold, estimates, note)
 
 
 def _test_rows(test: Mapping[str, Any], classes: tuple[object, ...]) -> Sample:

@@ -149,3 +149,30 @@ def test_a_whole_audit_repeats_and_changes_nothing_that_it_is_given(tmp_path):
 def test_bad_input_names_its_cause(data, settings, message):
     with pytest.raises(ak.InputError, match=message):
         audit(data, **settings)
+
+
+def test_plain_lists_are_a_table_and_stay_out_of_the_report():
+    report = audit(SCORED.to_dict("list"), train=TRAIN.to_dict("list"), scores="p")
+    assert report.headline.reported.value == pytest.approx(AUC)
+    assert report.provenance["in_memory"] == ["data", "train"]
+
+
+def test_the_positions_in_cv_are_those_of_the_table_even_with_counts():
+    counts = np.resize([1, 3, 2], 600)
+    pairs = [(np.arange(400), np.arange(400, 600))]
+    report = audit(TABLE.assign(n=counts), counts="n", model=LogisticRegression(), cv=pairs)
+    model = LogisticRegression().fit(TRAIN[FEATURES], TRAIN["y"], counts[:400])
+    scores = model.decision_function(TEST[FEATURES])
+    expected = roc_auc_score(TEST["y"], scores, sample_weight=counts[400:])
+    assert report.headline.reported.value == pytest.approx(expected, abs=1e-3)
+
+
+def test_net_benefit_flags_at_its_own_risk():
+    y, flagged = SCORED["y"], SCORED["p"] >= 0.2
+    report = audit(SCORED, scores="p", metric="net_benefit(risk=0.2)")
+    assert report.headline.reported.value == pytest.approx((flagged * (y - (1 - y) / 4)).mean())
+
+
+def test_a_threshold_that_decides_the_headline_is_said_to_be_taken_on_trust():
+    assert "validation rows" in audit(SCORED, scores="p", metric="f1", threshold=0.3).notes[-1]
+    assert not audit(SCORED, scores="p", threshold=0.3).notes

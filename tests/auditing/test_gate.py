@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import auditkit as ak
+from auditkit.report.diffing import changes
 from auditkit.report.gate import failures
 from auditkit.stats.results import Estimate
 
@@ -123,3 +124,28 @@ def test_a_metric_of_ones_own_is_the_headline(table):
     reported = run(table, metric=share_above_half).headline.reported
     assert isinstance(reported, Estimate)
     assert reported.low < reported.value == pytest.approx(560 / 1600)
+
+
+def test_a_loss_of_ones_own_is_known_by_its_values_whatever_its_name(table):
+    def distance(y, scores):
+        return abs(y - scores).mean()
+
+    y, scores = table["y"], {"old": table["p"], "new": 1 - table["p"]}
+    assert (
+        ak.compare(y, scores, metric=distance, n_resamples=20).differences["new"].verdict == "worse"
+    )
+
+
+def test_a_waived_requirement_does_not_settle_one_in_doubt(table):
+    waiver = {"check": "requirements", "columns": ["g"], "reason": "Group b is not served yet."}
+    missed = "recall >= 0.6 in every g"
+    assert run(table, requirements=[missed], waivers=[waiver]).verdict == "pass"
+    doubtful = run(table, requirements=[missed, "recall >= 0.69"], waivers=[waiver])
+    assert doubtful.verdict == "inconclusive"
+
+
+def test_to_miss_another_requirement_is_a_new_finding(table):
+    old = run(table, requirements="recall >= 0.8")
+    assert not list(changes(old, run(table[10:], requirements="recall >= 0.8")))
+    found = changes(old, run(table, requirements="accuracy >= 0.95"))
+    assert [(c.kind, c.is_regression) for c in found] == [("new", True), ("resolved", False)]

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 import auditkit as ak
 from auditkit.evaluation.repairs.columns import DropColumns
 from auditkit.evaluation.repairs.grouping import KeepTogether
+from auditkit.evaluation.repairs.strata import WithinStrata
 from benchmarks.detection.world import FEATURES, population
 
 rng = np.random.default_rng(0)
@@ -25,15 +26,13 @@ HONEST_AUC = roc_auc_score(TEST["y"], HONEST.predict_proba(TEST[FEATURES])[:, 1]
 LEAKS = [ak.Signal(f"{name} leaks.", "rule", (name,), repair=DropColumns((name,))) for name in "ab"]
 
 
-def judged(signals, data=SCORED, *, about="data", stage="columns", **settings):
+def judged(signals, data=SCORED, *, about="data", stage="columns", also=(), **settings):
     @ak.check(stage=stage, about=about)
     def made(evaluation):
         yield from signals
 
-    given = {"scores": "p"} if data is SCORED else {}
-    report = ak.audit(
-        data, target="y", metric="roc_auc", checks="made", extra_checks=[made], **given, **settings
-    )
+    settings = {"metric": "roc_auc", "scores": "p" if data is SCORED else None, **settings}
+    report = ak.audit(data, target="y", checks="made", extra_checks=[made, *also], **settings)
     return report, next(result for result in report.checks if result.name == "made")
 
 
@@ -142,3 +141,43 @@ def test_a_waived_flaw_is_not_repaired():
     waiver = {"check": "made", "columns": ["a"], "reason": "It is known in time."}
     report, _ = judged(LEAKS, TEST, train=TRAIN, model=MODEL, waivers=[waiver])
     assert [step.repair for step in report.headline.correction.steps] == ["without 'b'"]
+
+
+def test_a_reference_model_unlike_the_users_cannot_clear_it():
+    harmless = ak.Signal("It is used.", "price", repair=DropColumns(("x1",)))
+    assert judged([harmless], train=TRAIN)[1].status == "passed"
+    unlike = TEST.assign(p=TEST["x1"])
+    assert judged([harmless], unlike, train=TRAIN, scores="p")[1].status == "inconclusive"
+
+
+def test_a_check_of_the_model_sees_the_users_after_the_reference_has_stood_in():
+    @ak.check(stage="shortcuts", about="data", needs=("model",))
+    def later(evaluation):
+        yield ak.Signal(evaluation.source.name, "clear")
+
+    # Every test row has a copy, so a model that cannot be refitted cannot follow the repair.
+    groups = np.r_[np.arange(1000), np.arange(2000)]
+    copied = ak.Signal("Copied.", "rule", repair=KeepTogether(groups, "copies"))
+    report, _ = judged([copied], TEST, train=TRAIN, model=FrozenEstimator(MODEL), also=[later])
+    assert report.findings[0].price.model == "reference"
+    (result,) = (result for result in report.checks if result.name == "later")
+    assert "LogisticRegression" in result.reason
+
+
+def test_a_repair_that_two_findings_share_has_one_price_and_is_one_step():
+    report, _ = judged([LEAKS[0], LEAKS[0]], TEST, train=TRAIN, model=MODEL)
+    first, second = report.findings
+    assert first.price == second.price
+    assert len(report.headline.correction.steps) == 1
+
+
+def test_a_repair_of_the_last_stage_is_in_the_corrected_score():
+    report, _ = judged(LEAKS, TEST, train=TRAIN, model=MODEL, stage="model")
+    assert report.headline.corrected.value == pytest.approx(HONEST_AUC, abs=0.001)
+
+
+def test_one_stratum_leaves_a_budget_of_alerts_per_fold_as_it_was():
+    whole = ak.Signal("Pooled.", "rule", repair=WithinStrata(np.zeros(1000, int), "site"))
+    given = {"model": LogisticRegression(), "cv": 4, "ignore": ["a", "b"]}
+    headline = judged([whole], TEST, metric="precision@100", **given)[0].headline
+    assert headline.corrected.value == pytest.approx(headline.reported.value)

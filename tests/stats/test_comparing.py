@@ -157,7 +157,7 @@ def test_the_chosen_threshold_is_the_best_and_is_scored_on_test_rows(metric):
     assert f1_score(y, scores >= choice.threshold) == approx(best)
     expected = f1_score(test_y, test["scores"] >= choice.threshold)
     assert next(iter(choice.estimates.values())).value == approx(expected)
-    assert choice.note is None
+    assert "chosen on validation rows" in choice.note
 
 
 def test_thresholds_for_costs_budgets_and_precision():

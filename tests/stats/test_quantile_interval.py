@@ -5,9 +5,17 @@ import auditkit as ak
 
 
 @pytest.mark.parametrize("quantile", [0.5, 0.9])
-def test_the_closed_form_interval_of_an_error_quantile_covers(quantile):
-    rng, metric = np.random.default_rng(0), ak.metrics.get("error_quantile", quantile=quantile)
-    found = [ak.estimate(np.zeros(2000), rng.laplace(size=2000), metric=metric) for _ in range(300)]
-    truth = -np.log(1 - quantile)
+def test_the_closed_form_error_of_a_quantile_is_that_of_theory(quantile):
+    rng, rows = np.random.default_rng(0), 20_000
+    metric = ak.metrics.get("error_quantile", quantile=quantile)
+    found = [ak.estimate(np.zeros(rows), rng.laplace(size=rows), metric=metric) for _ in range(20)]
+    # Absolute Laplace errors are exponential, with density 1 - q at their quantile q.
+    expected = np.sqrt(quantile * (1 - quantile) / rows) / (1 - quantile)
     assert {each.method for each in found} == {"t"}
-    assert 0.92 <= np.mean([each.low <= truth <= each.high for each in found]) <= 0.98
+    assert np.mean([each.standard_error for each in found]) == pytest.approx(expected, rel=0.05)
+
+
+def test_the_error_of_a_maximum_is_its_step_down_to_the_next():
+    found = ak.estimate(np.zeros(5), [1, -7, 2, 5, 3], metric="max_error")
+    assert (found.value, found.low, found.standard_error) == (7, 7, 2)
+    assert found.high == pytest.approx(7 + 19 * 2)

@@ -43,8 +43,8 @@ def miscalibration(
     must not miss the observed rate significantly, by `level_error` of the rarer class's share.
     With more than two classes both read the probability of the likeliest class, whose mean may
     miss by 0.05. What it finds is information, unless the headline scores probabilities or costs
-    are declared. Errors that cancel over the range of the scores escape both tests: read the
-    reliability curve.
+    are declared, and `overfitting` has not warned of the cause. Errors that cancel over the range
+    of the scores escape both tests: read the reliability curve.
 
     When it is acceptable
     ---------------------
@@ -58,7 +58,7 @@ def miscalibration(
     sample = evaluation.out_of_fold
     advisory = not rests_on_probabilities(evaluation)
     for signal in (_slope(sample, least_slope), _level(sample, level_error)):
-        yield replace(signal, advice=_ADVICE, advisory=advisory)
+        yield replace(signal, advice=_ADVICE, advisory=advisory, symptom_of="overfitting")
 
 
 def _slope(sample: Sample, least_slope: float) -> Signal:

@@ -15,9 +15,12 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.splits import crossing_rows
 from auditkit.metrics.registry import get
 from auditkit.stats.notation import metric_name, number, with_interval
+from auditkit.stats.results import one_sided
 
 _TARGET = Need(lambda e: e.labels.task != "density", "a target that a trivial rule could predict")
 _FEWEST_ROWS = 10
+# A pass vouches for the model, so a coin flip should get one in a thousand audits, not one in 40.
+_LUCKY_PASSES = 0.001
 # Shares of the way from the baseline to a perfect score. In ROC AUC, they are 0.52 and 0.6.
 _LEAST_SHARE, _USEFUL_SHARE = 0.04, 0.2
 _ADVICE = (
@@ -42,11 +45,12 @@ def no_skill(
     It scores the best constant prediction for the test rows (in a ranking, a random order of the
     retrieved items), and pairs it with the model. It warns if the whole interval of the gain lies
     under `least_gain`: 0.02, or 2% of a loss, and less where the baseline is near 0 or near
-    perfect. It passes if the gain is shown to be above zero and, for a metric of labels, the model
-    also beats guessing on balanced accuracy. Between the two it is inconclusive, but still warns
-    if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to perfect; predicted
-    labels and rankings are held to the same fifth. A metric that a constant can do well on, such
-    as recall, gives way to one that it cannot.
+    perfect. It passes if the gain is above zero at a one-sided level of 0.1% and, for a metric of
+    labels, the model also beats guessing on balanced accuracy. Between the two it is inconclusive,
+    but still warns if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to
+    perfect; predicted labels and rankings are held to the same fifth. A metric that a constant can
+    do well on, such as recall, gives way to one that it cannot. Where the scores have skill that
+    the labels lack, and `misleading-metric` has warned, this is only information.
 
     With `time`, the model must also beat the target of the latest earlier time, within each
     entity if there is one. That is left out for new entities, and for a target that never
@@ -71,6 +75,8 @@ def no_skill(
         signal = _no_better_than_guessing(evaluation, least_gain) or signal
     if signal.basis == "undecided":
         signal = _near_chance(evaluation) or signal
+    if signal.basis == "rule" and _ranks_well(evaluation):
+        signal = replace(signal, symptom_of="misleading-metric")
     yield from _shown(signal)
     is_worth_asking = signal.basis != "rule" and previous_value and _has_history(evaluation)
     if is_worth_asking and (skill := skill_over_previous_value(evaluation, skill.metric)):
@@ -82,9 +88,22 @@ def _judged(skill: Skill, least_gain: float) -> Signal:
     if gain.n >= _FEWEST_ROWS and gain.high < _floor(skill, least_gain):
         how = "worse" if gain.high < 0 else "barely better" if gain.low > 0 else "no better"
         return _signal(f"The model does {how} than", "rule", skill)
-    if gain.n >= _FEWEST_ROWS and gain.low > 0:
+    if _is_shown(skill):
         return _signal("The model does better than", "clear", skill)
     return _signal("The model is not shown to do better than", "undecided", skill)
+
+
+def _is_shown(skill: Skill) -> bool:
+    return skill.gain.n >= _FEWEST_ROWS and one_sided(skill.gain) <= _LUCKY_PASSES
+
+
+def _ranks_well(evaluation: Evaluation) -> bool:
+    """Whether the headline reads labels, while the scores behind them beat chance."""
+    sample = evaluation.sample
+    if not sample.classes or sample.scores is None or reads_scores(sample, evaluation.metric):
+        return False
+    skill = skill_over_chance(evaluation, get("roc_auc"))
+    return skill is not None and _is_shown(skill)
 
 
 def _signal(claim: str, basis: Basis, skill: Skill) -> Signal:
@@ -111,7 +130,7 @@ def _no_better_than_guessing(evaluation: Evaluation, least_gain: float) -> Signa
     if not evaluation.labels.classes or reads_scores(evaluation.sample, evaluation.metric):
         return None
     skill = skill_over_chance(evaluation, get("balanced_accuracy"))
-    return _judged(skill, least_gain) if skill and not skill.gain.low > 0 else None
+    return _judged(skill, least_gain) if skill and not _is_shown(skill) else None
 
 
 def _near_chance(evaluation: Evaluation) -> Signal | None:
@@ -122,7 +141,7 @@ def _near_chance(evaluation: Evaluation) -> Signal | None:
     if sample.classes:
         metric = get("balanced_accuracy" if sample.scores is None else "roc_auc")
     skill = skill_over_chance(evaluation, metric)
-    if skill and skill.gain.low <= 0 and skill.gain.high < _USEFUL_SHARE * skill.room:
+    if skill and not _is_shown(skill) and skill.gain.high < _USEFUL_SHARE * skill.room:
         return _signal("The model does little or no better than", "rule", skill)
     return None
 
