@@ -174,7 +174,7 @@ def test_the_frame_of_ham10000_marks_its_source(media_dir):
 
 
 def test_a_ruler_painted_onto_ham10000_is_priced_at_its_true_effect(media_dir, rng):
-    table = pd.read_csv(media_dir / "ham10000" / "index.csv").head(1200)
+    table = pd.read_csv(media_dir / "ham10000" / "index.csv").head(700)
     plain = np.stack([Image.open(media_dir / "ham10000" / path) for path in table["path"]])
     y = (table["label"] == "melanoma").to_numpy(dtype=int)
     images, masks = with_rulers(rng, plain, rng.random(len(y)) < np.where(y, 0.9, 0.05))

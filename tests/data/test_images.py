@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 
 import auditkit as ak
 from auditkit.data.images.changes import Inpaint
@@ -132,7 +133,7 @@ def test_a_model_gets_files_in_batches_by_paths_relative_to_the_table(tmp_path):
 
     report = ak.audit(tmp_path / "index.csv", image="path", target="y", model=darkness, **QUICK)
     assert sizes == [32, 32, 16]
-    assert report.headline.reported.value == ak.estimate(Y, darkness(IMAGES), "roc_auc").value
+    assert report.headline.reported.value == pytest.approx(roc_auc_score(Y, darkness(IMAGES)))
 
 
 @pytest.mark.parametrize(

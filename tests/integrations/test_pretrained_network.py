@@ -40,7 +40,8 @@ def features():
 
     def of(images):
         x = torch.from_numpy((images.astype(np.float32) / 255 - MEAN) / DEVIATION)
-        x = convolved(x.permute(0, 3, 1, 2), "conv1", "bn1", 2).relu()
+        x = layers.avg_pool2d(x.permute(0, 3, 1, 2), 2)  # Half the size is four times as quick.
+        x = convolved(x, "conv1", "bn1", 2).relu()
         x = layers.max_pool2d(x, 3, 2, 1)
         for stage, at in np.ndindex(4, 2):
             x = block(x, f"layer{stage + 1}.{at}")

@@ -67,6 +67,10 @@ def _by_pixels(shades: Array, rng: np.random.Generator) -> Pairs:
     is_likely = cosines[first, place] >= _ALIKE_SKETCHES
     similarity = np.zeros(len(first))
     similarity[is_likely] = likeness(shades, first[is_likely], second[is_likely], crops[is_likely])
+    # Only an image with a match needs to know how alike its other candidates are.
+    is_match = similarity >= _ALIKE
+    rest = np.isin(first, np.union1d(first[is_match], second[is_match])) & ~is_likely
+    similarity[rest] = likeness(shades, first[rest], second[rest], crops[rest])
     return _outstanding(first, second, similarity, _ALIKE)
 
 

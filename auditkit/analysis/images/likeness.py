@@ -42,7 +42,7 @@ def likeness(shades: Array, cropped: Array, whole: Array, crops: Array) -> Array
                 by_column = np.einsum("pij,pij->pj", _detail(first, tried, _FINE), second)
                 even, odd = by_column[:, ::2].sum(axis=1), by_column[:, 1::2].sum(axis=1)
                 best[part] = np.maximum(best[part], even + np.abs(odd))
-    return np.minimum(best, 1)
+    return best.clip(max=1)
 
 
 def _detail(shades: Array, crop: int, size: int) -> Array:

@@ -23,6 +23,7 @@ from auditkit.evaluation.thumbnails import (
 
 _FRAME = np.pad(np.zeros((SIDE * 8 // 10,) * 2, dtype=bool), SIDE // 10, constant_values=True)
 _KINDS_OF_FILE = 64
+_MID_GREY = np.full((1, 3), 128)
 
 
 def views(evaluation: Evaluation) -> Iterator[View]:
@@ -96,8 +97,9 @@ class _Parts:
     def _background(self, inputs: pd.DataFrame) -> Array:
         """The median colour of the frame outside the object; mid-grey if the object fills it."""
         frames = thumbnails_of(inputs[self.image])[:, _FRAME]
-        outside = np.ma.array(frames, mask=self._objects(inputs)[:, _FRAME, None].repeat(3, axis=2))
-        return np.asarray(np.ma.median(outside, axis=1).filled(128))
+        pairs = zip(frames, ~self._objects(inputs)[:, _FRAME], strict=True)
+        outside = (frame[shown] if shown.any() else _MID_GREY for frame, shown in pairs)
+        return np.stack([np.median(colours, axis=0) for colours in outside])
 
 
 def _kind(signature: Signature) -> str:

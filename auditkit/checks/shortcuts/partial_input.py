@@ -37,7 +37,7 @@ def partial_input(
     train rows, on five folds of the test rows. It warns if a part that should say nothing
     significantly beats chance and reaches an AUC of `least_auc`, or an R² of `least_r2`. In an
     image these are the frame, the background's brightness, and the dimensions and format; in
-    text, one field of several.
+    text, one field of several, and the length if it gives 90% of the model's gain over chance.
 
     Other parts can predict for a good reason, and are only reported: the overall colour, the
     file's size, the object's outline, and the image without its object. Where confounders are
