@@ -74,3 +74,13 @@ def test_snli_hypotheses_give_the_label_away(media_dir):
     (finding,) = (finding for finding in report.findings if finding.counts)
     assert finding.columns == ("hypothesis",)
     assert finding.evidence["accuracy_alone"]["value"] == pytest.approx(0.594, abs=0.015)
+
+
+@pytest.mark.parametrize(("lead", "severity"), [(0.0, "warn"), (1.0, "info")])
+def test_length_warns_only_where_the_model_does_no_better(table, lead, severity):
+    table["body"] = table["body"] + [" ." * 15 * y for y in table["y"]]
+    table["score"] = table["body"].str.len() + 1000 * lead * table["y"]
+    report = ak.audit(table, **ROLES, text="body", scores="score", checks=["partial-input"])
+    (finding,) = report.findings
+    assert finding.severity == severity
+    assert "length" in finding.title

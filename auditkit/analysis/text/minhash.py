@@ -12,8 +12,9 @@ _RUN = 5
 # A pair at the threshold shares one of the bands with probability 1 - (1 - 0.5**3)**42 = 0.996.
 _BANDS, _PER_BAND = 42, 3
 _HASHES = _BANDS * _PER_BAND
-# Over three standard errors below the threshold.
-_WORTH_CONFIRMING = 0.35
+_GLIMPSE = 32
+# Each is over three standard errors below the threshold: of a glimpse, and of all the hashes.
+_WORTH_A_LOOK, _WORTH_CONFIRMING = 0.2, 0.35
 _NEIGHBOURS = 8
 _CHARACTERS_AT_ONCE = 2**16
 _PAIRS_AT_ONCE = 2**13
@@ -42,12 +43,16 @@ def alike_pairs(
         # Fields take turns, so that one shared field does not fill a band.
         share = signatures[:, at :: len(fields)]
         share[:] = _signatures(texts, share.shape[1], rng)
+    # Most candidates are strangers, and these few bytes show it without leaving the CPU's cache.
+    glimpses = signatures[:, :_GLIMPSE].astype(np.uint8)
     groups, bar = np.arange(size), np.full(size, _WORTH_CONFIRMING)
     found = [(groups[:0], groups[:0], bar[:0])]
     for band in range(_BANDS):
         known = len(found)
         for first, second in _neighbours(signatures, band, groups):
-            estimate = (signatures[first] == signatures[second]).mean(axis=1)
+            is_possible = _agreement(glimpses, first, second) >= _WORTH_A_LOOK
+            first, second = first[is_possible], second[is_possible]
+            estimate = _agreement(signatures, first, second)
             is_likely = estimate > bar[first]
             first, second, estimate = first[is_likely], second[is_likely], estimate[is_likely]
             pairs = zip(first.tolist(), second.tolist(), strict=True)
@@ -62,6 +67,12 @@ def alike_pairs(
             groups = with_near_copies(groups, first, second)
     first, second, similarity = map(np.concatenate, zip(*found, strict=True))
     return first, second, similarity
+
+
+def _agreement(signatures: Array, first: Array, second: Array) -> Array:
+    equal = signatures.take(first, axis=0) == signatures.take(second, axis=0)
+    shares: Array = equal.sum(axis=1, dtype=np.uint8) / signatures.shape[1]
+    return shares
 
 
 def _runs(text: str) -> set[str]:

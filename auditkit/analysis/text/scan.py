@@ -27,7 +27,8 @@ _LONGEST_PHRASE = 60
 class Cue:
     """A word or phrase, and the shares of its class's texts and of the others that hold it.
 
-    `edge` is "start" or "end" if it nearly always stands there. `p_value` is adjusted.
+    `edge` is "start" or "end" if it nearly always stands there. `p_value` is adjusted, and is
+    that of the term from which the phrase grew.
     """
 
     field: str
@@ -89,8 +90,11 @@ def scan(evaluation: Evaluation, field: str) -> Scan:
         holders = holds[:, common[at]].indices
         phrase, edge = _in_context(term, texts[holders[y[holders] == of_class][:_TEXTS_TO_READ]])
         covered.update(terms(phrase))
-        figures = (float(values[at, of_class]) for values in (share, elsewhere, p_values))
-        cues.append(Cue(field, phrase, int(of_class), *figures, edge=edge))
+        if (grown := tokens(phrase)) != term:
+            holders = holders[[bool(spans(grown, text)) for text in texts[holders]]]
+        held = np.isin(np.arange(len(y)), holders)
+        shares = float(held[y == of_class].mean()), float(held[y != of_class].mean())
+        cues.append(Cue(field, phrase, int(of_class), *shares, float(p_values[at, of_class]), edge))
     return Scan(len(rows), len(common), cues)
 
 

@@ -64,7 +64,7 @@ def spurious_tokens(
         yield _masking(evaluation, strong, "says more than all the rest of the text")
     if plain := [cue for cue in cues if cue not in strong][:_MOST_LISTED]:
         yield Signal(
-            f"Words such as {listing((shortened(cue.phrase, 40) for cue in plain[:4]))} go with "
+            f"Words such as {listing(shortened(cue.phrase, 40) for cue in plain[:4])} go with "
             "the target. They may simply mean it.",
             "note",
             tuple(dict.fromkeys(cue.field for cue in plain)),
