@@ -47,7 +47,7 @@ def finding_of(check: Check, rulings: Sequence[Ruling]) -> Finding:
 
 
 def by_cause(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
-    """The shown rulings, with tests of the same columns and severity together, largest first."""
+    """The shown rulings, with tests of the same columns and severity together, surest first."""
     causes: dict[object, list[Ruling]] = {}
     for ruling in rulings:
         if ruling.is_shown:
@@ -55,7 +55,11 @@ def by_cause(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
             is_one_of_many = signal.basis == "test" and signal.repair is None
             cause = (signal.columns, severity_of(ruling)) if is_one_of_many else ruling
             causes.setdefault(cause, []).append(ruling)
-    return [sorted(group, key=_size, reverse=True) for group in causes.values()]
+    # The largest of many effects is often that of the smallest group, and the most overestimated.
+    return [
+        sorted(group, key=lambda ruling: (ruling.signal.p_value or 0.0, -_size(ruling)))
+        for group in causes.values()
+    ]
 
 
 def result_of(

@@ -115,7 +115,7 @@ class Judge:
         if self.check.about == "model" and evaluation.source.is_reference:
             return "That is true of the reference model, and may not be of yours."
         if signal.symptom_of in self.causes:
-            return f"That follows from what {signal.symptom_of} found."
+            return f"That may follow from what {signal.symptom_of} found."
         return "That is for information only." if signal.advisory else None
 
 

@@ -49,7 +49,7 @@ def assemble(
     roles = with_image_roles(data, roles)
     _check_arguments(roles, train, model, cv)
     sources = {"data": data, "train": train, "fresh": fresh, "predictions": predictions_file}
-    tables = read(sources, roles, reading or ReadOptions())
+    tables = read(sources, roles, reading or ReadOptions(), model)
     roles = replace(roles, target=tables.target or roles.target)
     notes = list(tables.notes)
     modality = modality_of(roles)
@@ -59,6 +59,7 @@ def assemble(
     scored_table = tables.frames["data"]
     fitted_on = adapted.features_in(scored_table.columns) if adapted and adapted.features else None
     inputs = validation.input_columns(scored_table, roles, fitted_on)
+    notes += adapted.schema.notes_on(scored_table[list(inputs)]) if adapted else []
     table, origins = stacked(tables.frames, roles, inputs), origins_of(tables.frames)
     validation.check_role_values(table, roles)
 

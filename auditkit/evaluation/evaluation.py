@@ -113,7 +113,9 @@ class Evaluation(Rows):
         roles = self.roles
         if roles.threshold is not None and not 0 < roles.threshold < 1:
             roles = replace(roles, threshold=None)
-        original = replace(self.original, source=self.reference, refits=True, roles=roles)
+        original = replace(
+            self.original, source=self.reference, refits=True, roles=roles, is_frozen=False
+        )
         return original.apply(*self.repairs)
 
     def score(self, metric: Metric | None = None) -> Estimate:

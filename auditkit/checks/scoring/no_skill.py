@@ -90,7 +90,8 @@ def _judged(skill: Skill, least_gain: float) -> Signal:
         return _signal(f"The model does {how} than", "rule", skill)
     if _is_shown(skill):
         return _signal("The model does better than", "clear", skill)
-    return _signal("The model is not shown to do better than", "undecided", skill)
+    firmly = "firmly " if gain.low > 0 else ""
+    return _signal(f"The model is not {firmly}shown to do better than", "undecided", skill)
 
 
 def _is_shown(skill: Skill) -> bool:
