@@ -36,6 +36,8 @@ def matching(rule: Rule, columns: Mapping[str, Binned]) -> Array:
 
 def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
     """Rules that share few rows, best first, judged on the rows of this mask alone."""
+    if not rows.any():
+        return []
     sample = errors.sample
     excess = errors.actual - errors.expected
     if not sample.classes:

@@ -48,6 +48,6 @@ def is_key(column: pd.Series) -> bool:
         values = numbers(column)
         if not np.isfinite(values).all() or (values % 1).any():
             return False
-        return bool(size**2 / (2 * np.ptp(values) + 1) >= _TIES_EXPECTED_OF_A_QUANTITY)
+        return bool(size**2 / (2 * float(np.ptp(values)) + 1) >= _TIES_EXPECTED_OF_A_QUANTITY)
     is_text = pd.api.types.infer_dtype(column) == "string"
     return is_text and bool(column.str.fullmatch(_SERIAL).all())

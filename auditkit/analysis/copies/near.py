@@ -76,7 +76,7 @@ def _coordinates(column: pd.Series, rng: np.random.Generator) -> Array:
         values = np.clip(numbers(column), -1e150, 1e150)
         known = np.abs(values) < 1e150
         scaled = np.zeros(len(values))
-        if known.any() and np.ptp(values[known]):
+        if known.any() and np.ptp(values[known]) > 1e-150:
             scaled[known] = (values[known] - values[known].mean()) / values[known].std()
         return scaled if known.all() else np.column_stack([scaled, known])
     coded = codes(column) + 1

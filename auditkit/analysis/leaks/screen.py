@@ -131,7 +131,7 @@ class Screen:
 
     def _boosted(self, names: Sequence[str]) -> Array:
         predicted = np.tile(self.outcomes.mean(axis=0), (len(self.y), 1))
-        for fold in np.unique(self.folds) if names else ():
+        for fold in np.unique(self.folds) if names and np.ptp(self.folds) else ():
             held = self.folds == fold
             inputs = pd.DataFrame({name: self.encoded(name, ~held) for name in names})
             model = Boosting(is_regressor=self.is_regression, quick=True)
