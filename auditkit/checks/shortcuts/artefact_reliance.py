@@ -20,7 +20,11 @@ _SPAN = 4
 
 @check(family="shortcuts", stage="shortcuts", about="data", needs=("image", "model", "target"))
 def artefact_reliance(
-    evaluation: Evaluation, *, region: Sequence[float] = (), least_shift: float = 0.1
+    evaluation: Evaluation,
+    *,
+    region: Sequence[float] = (),
+    least_shift: float = 0.1,
+    serious_shift: float = 0.25,
 ) -> Iterator[Signal]:
     """Does the model read a ruler, a tag or another artefact in the image?
 
@@ -36,9 +40,10 @@ def artefact_reliance(
     score is significantly below the control's, by at least the price floor.
 
     Where the score holds, it warns if removing the artefact moves your model's probability by
-    `least_shift` more than the same edit moves it on clean images. For other outputs, that is a
-    share of four standard deviations. It also pastes the artefact into clean images, and maps
-    the effect of covering each of 25 squares in up to 32 test images.
+    `serious_shift` more than the same edit moves it on clean images. From `least_shift` on, that
+    is information: a model of few images reacts to any mark by chance. For other outputs, both
+    are shares of four standard deviations. It also pastes the artefact into clean images, and
+    maps the effect of covering each of 25 squares in up to 32 test images.
 
     It does not find artefacts. It misses what lies outside the mask, such as a shadow, and
     counts any real signal under the mask as the artefact's.
@@ -63,12 +68,12 @@ def artefact_reliance(
     elif (marked := artefact.is_marked.sum()) < FEWEST_IMAGES:
         yield Signal(f"Too few test images have the artefact: {marked}.", "undecided")
     else:
-        yield from _on_removal(artefact, least_shift)
+        yield from _on_removal(artefact, least_shift, serious_shift)
     if masks or baseline.roles.examples or not baseline.source.is_reference:
         yield _on_occlusion(baseline)
 
 
-def _on_removal(artefact: Artefact, least_shift: float) -> Iterator[Signal]:
+def _on_removal(artefact: Artefact, least: float, serious: float) -> Iterator[Signal]:
     evaluation, control, inpainted = artefact.evaluation, artefact.control, artefact.inpainted
     roles, shifts, fall = evaluation.roles, artefact.shifts(), control.loss_from(inpainted)
     at = int(np.argmax([abs(shift.value) for shift in shifts]))
@@ -100,15 +105,17 @@ def _on_removal(artefact: Artefact, least_shift: float) -> Iterator[Signal]:
     if fall.value < evaluation.floor and not evaluation.source.is_reference:
         outputs = outputs_of(evaluation.out_of_fold)[:, at]
         are_shares = evaluation.labels.classes and 0 <= outputs.min() <= outputs.max() <= 1
+        span = 1 if are_shares else _SPAN * outputs.std() or 1
         yield replace(
             on_score,
             title=f"Inpainting the artefact changes the mean {output_names(evaluation)[at]} by "
             f"{with_interval(shifts[at])}, net of the edit's own effect.",
             effect=_size_of(shifts[at]),
             quantity="the change",
-            floor=least_shift * (1 if are_shares else _SPAN * outputs.std() or 1),
+            floor=least * span,
             p_value=min(shifts[at].p_value * len(shifts), 1),
             repair=None,
+            advisory=bool(abs(shifts[at].value) < serious * span),
             advice=artefact.removal.advice,
         )
 
