@@ -15,6 +15,7 @@ _of_values = partial(metric, tasks=("regression",), uses="predictions")
 _of_errors = _of_values(direction="lower", bounds=(0, np.inf), is_loss=True)
 
 _ROWS_FOR_A_SLOPE = 150
+_ROWS_FOR_A_MAXIMUM = 40
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,11 +29,6 @@ class Quantile(Formula):
     def order(self) -> Array:
         return np.argsort(self.values)
 
-    @cached_property
-    def top_gap(self) -> float:
-        """The step from the largest value down to the next."""
-        return float(np.ptp(np.unique(self.values[self.mass > 0])[-2:]))
-
     def resampled(self, draws: Array) -> Array:
         below = np.cumsum((draws * self.mass)[:, self.order], axis=1)
         slack = 1e-12 if self.share < 1 else 0  # So that rounding cannot skip a row.
@@ -42,12 +38,14 @@ class Quantile(Formula):
     def influence(self) -> Array | None:
         """That of the share below the value, times the slope of the quantile function there.
 
-        The slope is read over three standard errors each way, which needs many rows. For the
-        maximum it is the jackknife's: the top row holds the step down to the next value.
+        The slope is read over three standard errors each way, which needs many rows. The
+        maximum's whole error is laid on its own row.
         """
         if self.share == 1:
-            is_top = np.arange(len(self.mass)) == np.where(self.mass > 0, self.values, -1).argmax()
-            return np.where(is_top, self.top_gap, 0.0)
+            top = self.order[self.mass[self.order] > 0][::-1][:_ROWS_FOR_A_MAXIMUM]
+            # A resample lacks each row with probability 1 / e, so no resample need be drawn.
+            variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
+            return np.where(np.arange(len(self.mass)) == top[0], np.sqrt(variance), 0.0)
         spread, total = self.share * (1 - self.share), self.mass.sum()
         rows = total**2 / (self.mass @ self.mass)
         if rows * spread < _ROWS_FOR_A_SLOPE:

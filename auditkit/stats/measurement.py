@@ -145,4 +145,4 @@ def _top_gap(statistic: Statistic) -> float:
     if isinstance(statistic, Average):
         return sum(part.weight * _top_gap(part.statistic) for part in statistic.parts)
     assert isinstance(statistic, Quantile)
-    return statistic.top_gap
+    return float(np.ptp(np.unique(statistic.values[statistic.mass > 0])[-2:]))

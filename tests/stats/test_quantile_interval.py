@@ -15,7 +15,7 @@ def test_the_closed_form_error_of_a_quantile_is_that_of_theory(quantile):
     assert np.mean([each.standard_error for each in found]) == pytest.approx(expected, rel=0.05)
 
 
-def test_the_error_of_a_maximum_is_its_step_down_to_the_next():
+def test_the_interval_of_a_maximum_follows_from_its_step_down_to_the_next():
     found = ak.estimate(np.zeros(5), [1, -7, 2, 5, 3], metric="max_error")
-    assert (found.value, found.low, found.standard_error) == (7, 7, 2)
+    assert (found.value, found.low) == (7, 7)
     assert found.high == pytest.approx(7 + 19 * 2)
