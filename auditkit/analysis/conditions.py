@@ -12,14 +12,16 @@ from auditkit.data.sample import Array
 
 _BINS = 32
 _MOST_VALUES = 64
+_WORDS = {"==": "is", "!=": "is not", "<": "is under", ">=": "is at least"}
 
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """A test of one column, in the syntax of `DataFrame.query`, and the bins that pass it."""
+    """A test of one column, in the syntax of `DataFrame.query` and in words, and its bins."""
 
     column: str
     text: str
+    words: str
     bins: Array
     is_one_level: bool = False
 
@@ -50,14 +52,17 @@ def binned(column: pd.Series) -> Binned:
         Condition(
             name,
             f"{quoted} {operator} {value}",
+            f"{name!r} {_WORDS[operator]} {value}",
             # As in pandas, a missing value passes only "!=".
             passing[operator](bins, at) & ((bins < width) | (operator == "!=")),
             is_one_level=operator == "==",
         )
         for operator, at, value in tests
     ]
-    conditions.append(Condition(name, f"{quoted}.isna()", bins == width, is_one_level=True))
-    conditions.append(Condition(name, f"{quoted}.notna()", bins < width))
+    conditions += [
+        Condition(name, f"{quoted}.isna()", f"{name!r} is missing", bins == width, True),
+        Condition(name, f"{quoted}.notna()", f"{name!r} is present", bins < width),
+    ]
     membership = np.array([condition.bins for condition in conditions], dtype=float)
     return Binned(np.where(coded < 0, width, coded).astype(np.uint8), conditions, membership)
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.analysis.gaps import SELECTION_RATE, Gap, gap
+from auditkit.analysis.gaps import FEWEST, SELECTION_RATE, Gap, gap
 from auditkit.analysis.groupings import Grouping
 from auditkit.data.sample import Sample, positions_by_code
 from auditkit.stats.measuring import measure
 from auditkit.stats.results import Estimate
 
-# A tiny group has the highest rate by chance too often to be the standard for all the others.
+# A smaller group has the highest rate by chance too often, so it leads only if it clearly does.
 _FEWEST_TO_LEAD = 30
 _SHARE_TO_LEAD = 0.02
 
@@ -58,11 +58,13 @@ def parity(sample: Sample, groups: Grouping, *, label: int | None = None) -> Par
     counted = [rate.n for rate in rates.values()]
     fewest = min(max(_FEWEST_TO_LEAD, _SHARE_TO_LEAD * sum(counted)), sorted(counted)[-2:][0])
     large = [name for name, rate in rates.items() if rate.n >= max(fewest, 1)]
+    highest = max((rates[name].value for name in large), default=np.inf)
+    large += [name for name, rate in rates.items() if rate.n >= FEWEST and rate.low > highest]
     leader = max(large or rates, key=lambda name: rates[name].value)
     gaps = {}
     for name in (name for name in parts if name != leader):
         found = gap(parts[name], parts[leader], SELECTION_RATE)
-        # The leader was picked for its rate, from among all the other large groups.
-        choices = max(len(large) - (name in large), 1)
+        # The leader was picked for its rate, from among all the other comparable groups.
+        choices = max(sum(rate.n >= FEWEST for rate in rates.values()) - 1, 1)
         gaps[name] = found and replace(found, p_value=min(found.p_value * choices, 1.0))
     return Parity(leader, rates, gaps)

@@ -70,7 +70,7 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> li
         beam = [candidate.rule for candidate in best]
     pool.sort(key=lambda candidate: -candidate.merit)
     rules = (_pruned(candidate.rule, columns, rows, amounts) for candidate in pool)
-    return _distinct(rules, columns, rows)
+    return distinct(rules, columns, rows)
 
 
 def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Array) -> Rule:
@@ -93,7 +93,7 @@ def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Arr
     return _pruned(shorter, columns, rows, amounts)
 
 
-def _distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+def distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
     """The first rules, passing over those that restate a better one."""
     chosen: dict[Rule, Array] = {}
     for rule in rules:

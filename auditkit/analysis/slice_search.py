@@ -1,7 +1,7 @@
-"""Slices where the model fails: searched for on half of the rows, and confirmed on the rest."""
+"""Slices where the model fails: searched for on each half of the rows, confirmed on the other."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +13,18 @@ from auditkit.analysis.copies.exact import without_keys
 from auditkit.analysis.excess import Errors, errors_of
 from auditkit.analysis.gaps import Gap
 from auditkit.analysis.halves import halved
-from auditkit.analysis.rule_search import Rule, best_rules, matching
+from auditkit.analysis.outcomes import is_outcome, telltale
+from auditkit.analysis.rule_search import Rule, best_rules, distinct, matching
 from auditkit.analysis.slices import evaluation_of_output
 from auditkit.data.roles import Roles
+from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.evaluation import Evaluation
 
 _ALPHA = 0.05
-# The best three rules share that level unequally, since the first is by far the likeliest to hold.
-_SHARES = (0.7, 0.2, 0.1)
+# Each half has half of that level. Its best three rules share it unequally, since the first is by
+# far the likeliest to hold.
+_SHARES = (0.35, 0.1, 0.05)
 _NOT_SEARCHED = {
     *("target", "scores", "predictions", "split", "sample_weight", "counts", "entity", "time"),
     *("unavailable", "image", "text", "object_mask", "artefact_mask"),
@@ -30,17 +33,25 @@ _NOT_SEARCHED = {
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """A rule, the size of its slice, and its excess error on rows that did not suggest it."""
+    """A rule, the size of its slice, and its excess error on rows that did not suggest it.
+
+    `telltale` is a column of the rule that may only restate the outcome.
+    """
 
     rule: Rule
     n: int
     excess: Gap
     p_value: float
     is_confirmed: bool
+    telltale: str | None
 
     @property
     def text(self) -> str:
         return " and ".join(condition.text for condition in self.rule)
+
+    @property
+    def words(self) -> str:
+        return " and ".join(condition.words for condition in self.rule)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -79,7 +90,7 @@ def find_slices(
 ) -> pd.DataFrame:
     """Find rules of up to three conditions under which the model errs more than it foretells.
 
-    Rules are searched for on a random half of the rows, and measured on the other half.
+    Rules are searched for on each random half of the rows, and measured on the other half.
 
     Parameters
     ----------
@@ -145,34 +156,27 @@ def searchable_columns(evaluation: Evaluation) -> tuple[str, ...]:
 
 def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
     """Search these columns of the test rows."""
-    sample, is_searched = halved(evaluation.out_of_fold, evaluation.rng("slices"))
+    sample, is_first = halved(evaluation.out_of_fold, evaluation.rng("slices"))
     errors = errors_of(sample)
     columns = {name: binned(evaluation.table[name].take(sample.identities)) for name in names}
-    outcomes = tuple(name for name in names if _is_outcome(columns[name], errors))
+    outcomes = tuple(name for name in names if is_outcome(columns[name], errors))
     columns = {name: column for name, column in columns.items() if name not in outcomes}
-    slices = []
-    for rule, share in zip(best_rules(errors, columns, is_searched), _SHARES, strict=False):
-        inside = matching(rule, columns)
-        if excess := errors.take(inside & ~is_searched).excess():
-            n, p_value = int(sample.observations[inside].sum()), min(excess.p_value / share, 1.0)
-            is_confirmed = p_value <= _ALPHA and excess.effect.value >= errors.floor
-            slices.append(Slice(rule, n, excess, p_value, is_confirmed))
-    slices.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
+    tried = [
+        one for half in (is_first, ~is_first) for one in _tried(errors, columns, searched=half)
+    ]
+    tried.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
+    # Both halves may find one slice, in the same words or nearly.
+    kept = distinct((one.rule for one in tried), columns, np.ones(len(sample), dtype=bool))
+    slices = [next(one for one in tried if one.rule == rule) for rule in kept[: len(_SHARES)]]
     return Search(slices, errors, tuple(columns), outcomes)
 
 
-def _is_outcome(column: Binned, errors: Errors) -> bool:
-    """Whether the column alone errs under half as much as the model.
-
-    It then restates the target, and its slices would only say that errors are errors.
-    """
-    sample, at = errors.sample, column.codes.astype(np.int64)
-    mass = sample.mass
-    if sample.classes:
-        width = len(sample.classes)
-        cells = np.bincount(at * width + sample.y, mass, (at.max() + 1) * width)
-        error = mass.sum() - cells.reshape(-1, width).max(axis=1).sum()
-    else:
-        means = np.bincount(at, mass * sample.y)[at] / np.bincount(at, mass)[at].clip(1e-300)
-        error = mass @ abs(sample.y - means)
-    return bool(error < 0.5 * mass @ errors.actual)
+def _tried(errors: Errors, columns: Mapping[str, Binned], searched: Array) -> Iterator[Slice]:
+    """The best rules of the searched rows, each measured on the other rows."""
+    for rule, share in zip(best_rules(errors, columns, searched), _SHARES, strict=False):
+        inside = matching(rule, columns)
+        if excess := errors.take(inside & ~searched).excess():
+            n = int(errors.sample.observations[inside].sum())
+            p_value = min(excess.p_value / share, 1.0)
+            is_confirmed = p_value <= _ALPHA and excess.effect.value >= errors.floor
+            yield Slice(rule, n, excess, p_value, is_confirmed, telltale(rule, columns, errors))

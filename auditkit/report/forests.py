@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Figure, Forest, Table
-from auditkit.report.exhibits import Row, estimate_in
+from auditkit.report.exhibits import Row, estimate_in, exhibit
 from auditkit.report.parts import Headline, Price
 from auditkit.report.words import METHODS
 from auditkit.stats.notation import capital, metric_name, number, with_interval
@@ -51,9 +51,10 @@ def subgroups(report: "Report", rows: Sequence[Row], metric: str) -> Table:
     estimates = [estimate_in(row) for row in chosen]
     overall = report.metrics.get(metric)
     against = f"; on all rows (dashed) it is {with_interval(overall)}" if overall else ""
+    unit = "Queries" if exhibit(report, "design").get("task") == "ranking" else "Rows"
     return Table(
         f"{capital(metric_name(metric))} by subgroup{against}",
-        ("Subgroup", "Rows", heading(metric)),
+        ("Subgroup", unit, heading(metric)),
         [
             (subgroup_name(row), Figure(number(row["n"])), Figure(with_interval(estimate)))
             for row, estimate in zip(chosen, estimates, strict=True)

@@ -14,6 +14,7 @@ from auditkit.stats.notation import (
     point,
     with_interval,
 )
+from auditkit.stats.results import Estimate
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -25,6 +26,7 @@ METHODS: dict[Method, str] = {
     "discount": "by a discount for picking the best",
     "reference-model": "on the reference model",
 }
+_INTERVAL_METHODS = {"delong": "DeLong", "t": "Student's t"}
 
 
 def opening(report: "Report") -> str:
@@ -164,6 +166,10 @@ def price_sentence(finding: Finding, metric: str) -> str | None:
         return f"No clear gain in {name}, at {with_interval(inflation)}: {change}."
     subject = "If this is a flaw, it" if finding.question else "It"
     return f"{subject} flatters {name} by {with_interval(inflation)}: {change}."
+
+
+def interval_method(estimate: Estimate) -> str:
+    return _INTERVAL_METHODS.get(estimate.method, estimate.method.title())
 
 
 def price_basis(price: Price) -> str:

@@ -115,6 +115,7 @@ def test_regression_centres_within_sites(policy, status):
     for finding in findings:
         assert value(finding, "within") == pytest.approx(r2_score(centred.y, centred.s))
         assert value(finding, "link_reversed") < value(finding, "link_broken")
+        assert "pass metric='r2'" in finding.unpriced
 
 
 @pytest.mark.parametrize(("policy", "status"), [(2, "flagged"), (0, "passed")])
@@ -176,7 +177,7 @@ def test_repeating_each_patient_adds_no_certainty():
     assert errors[1] == pytest.approx(errors[0], rel=0.05)
 
 
-@pytest.mark.parametrize("site", ["one", None, [f"own {at}" for at in range(300)]])
+@pytest.mark.parametrize("site", ["one", None, [f"pair {at // 2}" for at in range(300)]])
 def test_strata_that_allow_no_comparison_do_not_pass(site):
     assert run(study(300).assign(site=site), scores="s")[1].status == "inconclusive"
 

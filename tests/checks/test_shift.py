@@ -45,6 +45,37 @@ def test_ids_and_a_change_of_prevalence_are_not_covariate_shift():
     assert run("covariate-shift", test, scores="p", fresh=rarer(fresh))[0].status == "passed"
 
 
+def test_one_moved_input_is_one_warning_and_names_no_other_cause_of_the_target():
+    def houses(seed, move):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({"area": rng.normal(move, size=1500), "town": rng.normal(size=1500)})
+        return table.assign(p=table.sum(axis=1), y=table.sum(axis=1) + rng.normal(0, 0.3, 1500))
+
+    checks = ["covariate-shift", "label-shift"]
+    report = ak.audit(houses(0, 0), fresh=houses(1, 1), target="y", scores="p", checks=checks)
+    found = [(finding.severity, finding.columns) for finding in report.findings]
+    assert found == [("warn", ("area",)), ("info", ("y",))]
+
+
+def test_fresh_rows_that_lack_an_input_do_not_pass():
+    result, _ = run("covariate-shift", scored(0), scores="p", fresh=scored(1).drop(columns="x0"))
+    assert (result.status, result.reason) == ("inconclusive", "The fresh rows lack 'x0'.")
+
+
+def test_balanced_train_rows_are_information_and_balanced_test_rows_are_not():
+    natural, balanced = rarer(scored(0)), scored(1).groupby("y").head(500)
+    for test, train, severity in ((natural, balanced, "info"), (balanced, natural, "warn")):
+        (finding,) = run("label-shift", test, train=train, scores="p")[1]
+        assert finding.severity == severity
+
+
+def test_scores_of_a_model_that_has_seen_every_period_do_not_show_that_it_lasts():
+    table, options = scored(0, 30_000).assign(t=range(30_000)), {"scores": "p", "time": "t"}
+    forward, mixed = (table[9000:], table[:9000]), (table[::2], table[1::2])
+    for (test, train), status in ((forward, "passed"), (mixed, "inconclusive")):
+        assert run("performance-decay", test, train=train, **options)[0].status == status
+
+
 def test_no_score_is_reweighted_to_rows_that_are_like_none_tested():
     fresh = scored(1, 500).assign(x3=lambda table: table["x3"] + 100)
     (finding,) = run("covariate-shift", scored(0, 500), scores="p", fresh=fresh)[1]
@@ -69,7 +100,7 @@ def test_label_shift_foretells_prevalence_and_precision(dropped):
     options = {"scores": "p", "fresh": fresh.drop(columns=dropped)}
     (finding,) = run("label-shift", scored(0, 20_000), **options)[1]
     truth = precision_score(fresh["y"], fresh["p"] >= 0.5)
-    assert finding.evidence["other"] == pytest.approx(fresh["y"].mean(), abs=0.02)
+    assert finding.evidence["in_other"] == pytest.approx(fresh["y"].mean(), abs=0.02)
     assert finding.evidence["precision_at_other"] == pytest.approx(truth, abs=0.04)
 
 

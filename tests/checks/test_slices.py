@@ -33,7 +33,7 @@ def test_a_calibrated_group_that_fares_worse_is_one_finding(options, metric):
     _, (finding,) = run("subgroup-gap", calibrated(**options), subgroups=["g", "h"])
     assert (finding.severity, finding.columns) == ("warn", ("g",))
     titles = [finding.title, *finding.evidence.get("also", ())]
-    assert any(f"'b', {metric} is" in title for title in titles)
+    assert any(f"'b', the {metric} is" in title for title in titles)
 
 
 def test_finds_a_gap_that_only_intersections_show():
@@ -83,7 +83,7 @@ def test_a_quantity_and_a_ranking_have_gaps_too():
     table = table_of(0, 3000).assign(q=np.arange(3000) // 10, g=np.arange(3000) // 1000)
     table["p"] = table["p"].where(table["g"] != 1, table["x5"])
     (finding,) = run("subgroup-gap", table, subgroups="g", query="q")[1]
-    assert (finding.evidence["group"], finding.evidence["n"]) == ({"g": "1"}, 100)
+    assert (finding.evidence["group"], finding.evidence["queries"]) == ({"g": "1"}, 100)
 
 
 def test_a_declared_subgroup_is_not_flagged_again_as_a_weak_slice():
@@ -94,6 +94,46 @@ def test_a_declared_subgroup_is_not_flagged_again_as_a_weak_slice():
 
 def test_too_few_rows_for_a_search_is_no_pass():
     assert run("weak-slice", table_of(0, 600))[0].status == "inconclusive"
+
+
+def test_a_model_that_flags_far_more_than_a_rare_class_is_still_searched():
+    table = table_of(0, 4000)
+    table["y"] = (np.random.default_rng(1).random(4000) < expit(2 * table["x0"] - 4.5)) * 1
+    table["p"] = expit(2 * table["x0"] - 1.5)
+    table["y"] |= (table["device"] == "C") & (table.index % 4 == 0)
+    (finding,) = run("weak-slice", table)[1]
+    assert (finding.columns[0], finding.question) == ("device", None)
+    assert "'device' is 'C'" in finding.title
+
+
+def test_a_slice_that_restates_the_outcome_asks_when_its_column_is_known():
+    table = calibrated(spread=1.0, centre=-1.5).query("g == 'b'")
+    table = table.assign(treated=(table["y"] == 1) & (table.index % 3 == 0))
+    (finding,) = run("weak-slice", table)[1]
+    assert finding.answer == 'unavailable = ["treated"]'
+    assert ak.audit(table, target="y", scores="p", unavailable="treated").findings == ()
+
+
+def test_a_small_group_that_is_clearly_flagged_most_breaks_the_criterion():
+    table = cells(
+        *[("a", 1, 1, 16_000), ("a", 1, 0, 4000), ("a", 0, 1, 2000), ("a", 0, 0, 18_000)],
+        *[("b", 1, 1, 16_000), ("b", 1, 0, 4000), ("b", 0, 1, 2000), ("b", 0, 0, 18_000)],
+        *[("c", 1, 1, 240), ("c", 1, 0, 60), ("c", 0, 1, 270), ("c", 0, 0, 30)],
+    )
+    options = {"subgroups": "g", "counts": "k", "fairness": "equalised-odds"}
+    (finding,) = run("selection-disparity", table, **options)[1]
+    assert finding.severity == "fail"
+    assert "against 90.0% for 'c'" in finding.title
+
+
+def test_a_gap_in_recall_that_may_be_over_the_limit_does_not_pass():
+    # The true positive rates are 80% and 69%.
+    table = cells(
+        *[("a", 1, 1, 104), ("a", 1, 0, 26), ("a", 0, 0, 300)],
+        *[("b", 1, 1, 90), ("b", 1, 0, 40), ("b", 0, 0, 300)],
+    )
+    options = {"subgroups": "g", "counts": "k", "fairness": "equal-opportunity"}
+    assert run("selection-disparity", table, **options)[0].status == "inconclusive"
 
 
 def test_a_disparity_fails_only_against_the_declared_criterion():
@@ -147,7 +187,6 @@ def test_odd_columns_crash_no_check_of_slices_or_shift(rows, task):
 def test_compas_shows_propublicas_gaps(manifest):
     roles = {"target": "two_year_recid", "scores": "decile_score", "threshold": 5}
     _, (finding,) = run("subgroup-gap", manifest["compas"]["file"], **roles, subgroups="race")
-    titles = [finding.title, *finding.evidence["also"]]
     assert finding.severity == "warn"
-    assert any("'African-American', false positive rate is 0.448" in title for title in titles)
-    assert any("'Caucasian', recall is 0.523" in title for title in titles)
+    assert "'African-American', the false positive rate is 0.448" in finding.title
+    assert any("'Caucasian', the recall is 0.523" in title for title in finding.evidence["also"])

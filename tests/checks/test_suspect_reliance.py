@@ -34,6 +34,10 @@ def test_passes_a_suspect_that_predicts_but_is_not_read(table):
     assert run(table, lambda X: X.b, "a")[0].status == "passed"
 
 
+def test_a_suspect_that_never_varies_in_the_test_rows_does_not_pass(table):
+    assert run(table.assign(a=1.0), lambda X: 9 * X.a + X.b, "a")[0].status == "inconclusive"
+
+
 def test_blames_only_the_suspect_that_matters(table):
     _, findings = run(table, LogisticRegression(), "a", "noise")
     assert [finding.columns for finding in findings] == [("a",)]

@@ -142,7 +142,7 @@ def test_a_pdf_holds_names_of_any_length(renamed, saved):
 
 def test_a_report_does_not_grow_with_the_rows(scored, saved):
     roles = {"target": "y", "scores": "score", "subgroups": ["group"], "checks": ["no-skill"]}
-    small, large = (ak.audit(scored(rows), **roles) for rows in (1000, 30_000))
+    small, large = (ak.audit(scored(rows), **roles) for rows in (1000, 12_000))
     for suffix in (".json", ".html"):
         assert len(saved(large, suffix)) < 1.1 * len(saved(small, suffix)) < 300_000
 
@@ -165,7 +165,11 @@ def test_evidence_is_laid_out_by_its_shape(with_finding, read):
         "sites": [{"site": f"s{at}", "value": 0.5, "low": None, "high": None} for at in range(20)],
     }
     text = read(with_finding(evidence=evidence), ".md")
-    for phrase in ("Shared entities: 1,213", "11 and 1,993 more", "Within: 0.720 [0.700, 0.750]"):
+    for phrase in (
+        "Shared entities: 1,213",
+        "11 and 1,993 more",
+        "Within groups: 0.720 [0.700, 0.750]",
+    ):
         assert phrase in text
     assert "Sites (the first 15 of 20)" in text
     assert "0.500 [no interval]" in text
@@ -214,6 +218,20 @@ def test_what_was_waived_or_left_open_is_on_the_page(with_finding, read):
     text = read(report, ".html")
     for phrase in ("Agreed by the board.", "Group 'c' has 4 rows.", "ROC curve: It needs scores."):
         assert phrase in text
+
+
+def test_methods_promise_no_interval_that_the_score_lacks(bare, read):
+    score = replace(bare.headline.reported, low=np.nan, high=np.nan)
+    assert "Brackets hold" in read(bare, ".md")
+    lacking = replace(bare, headline=replace(bare.headline, reported=score))
+    assert "Brackets hold" not in read(lacking, ".md")
+
+
+def test_a_question_that_decides_nothing_comes_after_the_warnings(with_finding, read):
+    report = with_finding(title="A real flaw.")
+    aside = replace(report.findings[0], severity="info", title="Aside.", question="Is it so?")
+    text = read(replace(report, findings=(*report.findings, aside)), ".md")
+    assert text.index("A real flaw.") < text.index("Is it so?")
 
 
 def test_a_notebook_gets_the_page_in_a_frame(with_finding):

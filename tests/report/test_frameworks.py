@@ -3,13 +3,12 @@ from dataclasses import replace
 import pytest
 
 import auditkit as ak
-from auditkit.checks import catalogue
+from auditkit.checks.catalogue import built_in_checks
 from auditkit.report.frameworks import known_frameworks
 from auditkit.report.outline.maps import evidence_map
 from auditkit.report.outline.study import STATEMENTS
 from auditkit.report.parts import CheckResult, Waiver
 
-CHECKS = {module.partition(".")[2].replace("_", "-") for module in catalogue._MODULES}
 PARTS = {"design", "sides", "subgroups", "reliance", "score", "methods", "gaps", "provenance"}
 
 
@@ -27,7 +26,7 @@ def ending(report, **statuses):
 @pytest.mark.parametrize("name", known_frameworks())
 def test_a_map_cites_only_evidence_that_exists_and_claims_nothing(name, demo, saved):
     cited = {key for item in known_frameworks()[name].items for key in item.needs + item.also}
-    assert cited - {*CHECKS, *STATEMENTS, *PARTS} == set()
+    assert cited - {*built_in_checks(), *STATEMENTS, *PARTS} == set()
     text = saved(demo, ".md", framework=name)
     assert "does not establish compliance" in text
     assert "check each number against the official text" in text

@@ -48,17 +48,15 @@ class Separation:
     is_sampled: bool
 
 
-def compared_inputs(evaluation: Evaluation, side: Side) -> list[str]:
-    """The inputs that both sides have, but for ids and times, which always differ."""
+def compared_inputs(evaluation: Evaluation) -> list[str]:
+    """The inputs, but for ids and times, which always differ."""
     table, roles = evaluation.table, evaluation.roles
-    shared = [
+    names = [
         name
         for name in evaluation.inputs
-        if name in side.table
-        and name not in (roles.entity, roles.time, roles.query)
-        and not is_temporal(table[name])
+        if name not in (roles.entity, roles.time, roles.query) and not is_temporal(table[name])
     ]
-    return list(without_keys(table[shared]))
+    return list(without_keys(table[names]))
 
 
 def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separation | None:
@@ -137,14 +135,25 @@ def _reweighted(
 def _telling_columns(
     inputs: pd.DataFrame, domains: Sample, is_first: Array, error: float
 ) -> dict[str, float]:
-    mass, held_out, auc = domains.mass * is_first, domains.take(~is_first), get("roc_auc")
+    """The columns that differ both as the rows are and once their labels are matched.
+
+    Matching alone makes every other cause of the label differ, to make up for the one that moved.
+    """
+    views = [domains, replace(domains, weights=None)]
     found = {}
     for name in inputs:
         at = binned(inputs[name]).codes
-        # Each bin is pulled towards the overall share by as much as 20 rows.
-        overall = np.average(domains.y, weights=mass)
-        share = (np.bincount(at, mass * domains.y) + 20 * overall) / (np.bincount(at, mass) + 20)
-        found[name] = auc.value_or_nan(replace(held_out, scores=share[at[~is_first]]))
+        found[name] = min(_auc_of_bins(at, view, is_first) for view in views)
     ranked = sorted(found, key=found.__getitem__, reverse=True)
     least = 0.5 + max((found[ranked[0]] - 0.5) / 3, 3 * error)
     return {name: found[name] for name in ranked[:_MOST_COLUMNS] if found[name] > least}
+
+
+def _auc_of_bins(at: Array, domains: Sample, is_first: Array) -> float:
+    """The held-out AUC of each bin's share of other rows, pulled by 20 rows towards that of all."""
+    mass = domains.mass * is_first
+    overall = np.average(domains.y, weights=mass)
+    share = (np.bincount(at, mass * domains.y) + 20 * overall) / (np.bincount(at, mass) + 20)
+    return get("roc_auc").value_or_nan(
+        replace(domains.take(~is_first), scores=share[at[~is_first]])
+    )

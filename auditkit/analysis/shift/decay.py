@@ -18,10 +18,19 @@ _PERIODS = 3
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The scored rows of each period, earliest first, and how many rows a refit took before."""
+    """The scored rows of each period, earliest first.
+
+    Attributes
+    ----------
+    fitted_on
+        How many earlier rows a refit took, if there was one.
+    has_hindsight
+        Whether the model was fitted on rows from after the first period, and could not be refitted.
+    """
 
     periods: list[Sample]
-    fitted_on: int = 0
+    fitted_on: int
+    has_hindsight: bool
 
 
 def timeline(evaluation: Evaluation) -> Timeline:
@@ -47,7 +56,12 @@ def timeline(evaluation: Evaluation) -> Timeline:
         run = max(math.isqrt(len(sample) // _PERIODS), 1)
         sample = replace(sample, entities=np.arange(len(sample)) // run)
     periods = positions_by_code(_parts(times[sample.identities], _PERIODS))
-    return Timeline([sample.take(period) for period in periods], fitted_on)
+    samples = [sample.take(period) for period in periods]
+    has_hindsight = any(
+        split.train.size and times[split.train].max() > times[samples[0].identities].max()
+        for split in evaluation.splits
+    )
+    return Timeline(samples, fitted_on, has_hindsight and _sees_the_future(evaluation, times))
 
 
 def _sees_the_future(evaluation: Evaluation, times: Array) -> bool:

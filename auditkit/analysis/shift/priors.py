@@ -75,6 +75,11 @@ def change_of_mean(test: Sample, other: Sample) -> Change | None:
     return Change(first.value, second.value, size_estimate, two_sided_p(size, error, units - 2))
 
 
+def is_balanced(sample: Sample) -> bool:
+    """Whether the classes are of one size, to a row, as resampling leaves them."""
+    return bool(sample.classes) and np.ptp(np.bincount(sample.y, sample.counts)) <= 1
+
+
 def precision_at(test: Sample, share: float) -> float:
     """The test rows' precision, were this their positive share. NaN if nothing is flagged."""
     rates = [SELECTION_RATE.value_or_nan(test.take(test.y == label)) for label in (0, 1)]

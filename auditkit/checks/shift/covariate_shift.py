@@ -27,7 +27,8 @@ def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
     without ids and times. It warns if its AUC on the other half is significant and at least 0.60.
     Where both sets have labels they are first given the same mix of them, so that a change in
     prevalence alone is left to `label-shift`. Shift across a split that is made forward in `time`,
-    or by a confounder, is expected, and so is information.
+    or by a confounder, is expected, and so is information. Fresh rows that lack an input do
+    not pass.
 
     The finding names the columns that differ, and gives the score of the test rows when weighted to
     resemble the others. That assumes that the same inputs still lead to the same labels.
@@ -41,8 +42,12 @@ def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
     Look for a change of units, coding or source in the columns named. If the change is real, label
     some of the new rows and score those.
     """
+    inputs = compared_inputs(evaluation)
     for side in sides(evaluation):
-        if not (names := compared_inputs(evaluation, side)):
+        names = [name for name in inputs if name in side.table]
+        if names and (absent := [name for name in inputs if name not in side.table]):
+            yield Signal(f"The {side.name} rows lack {listing(absent)}.", "undecided")
+        if not names:
             yield Signal(f"The {side.name} rows have no input to compare.", "undecided")
         elif found := separation(evaluation, side, names):
             yield _signal(evaluation, side, found)
@@ -53,9 +58,11 @@ def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
 
 def _signal(evaluation: Evaluation, side: Side, found: Separation) -> Signal:
     auc = found.auc_over_half.value + 0.5
-    title = f"Inputs tell {side.name} rows from test rows with an AUC of {auc:.2f}"
+    title = f"The inputs tell {side.name} rows from test rows with an AUC of {auc:.2f}"
     if found.auc_over_half.value >= _FLOOR:
-        title += f", above all {listing(found.columns, 3)}" if found.columns else ", in combination"
+        title += (
+            f", chiefly by {listing(found.columns, 3)}" if found.columns else ", in combination"
+        )
         title += f", as may be expected of {side.design}" if side.design else ""
         if found.reweighted:
             name, score = metric_name(evaluation.metric.name), number(found.reweighted.value)
@@ -66,10 +73,14 @@ def _signal(evaluation: Evaluation, side: Side, found: Separation) -> Signal:
         "test",
         tuple(found.columns),
         effect=found.auc_over_half,
-        quantity="its excess over 0.5",
+        quantity="the AUC's excess over 0.5",
         floor=_FLOOR,
         p_value=one_sided(found.auc_over_half),
         advisory=side.design is not None,
         advice="Look for a change of units, coding or source, and score rows like those in use.",
-        evidence={"rows": side.name, "auc_alone": found.columns, "reweighted": found.reweighted},
+        evidence={
+            "compared_with": side.name,
+            "auc_alone": found.columns,
+            "reweighted": found.reweighted,
+        },
     )

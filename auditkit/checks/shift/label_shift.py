@@ -8,6 +8,7 @@ from auditkit.checks.shift.needs import OTHER_ROWS
 from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import get
+from auditkit.stats.notation import number, percent
 
 _LOG_ODDS_FLOOR = math.log(1.5)
 # The same size of effect: a logistic distribution's standard deviation is 1.81 in log odds.
@@ -27,7 +28,9 @@ def label_shift(evaluation: Evaluation) -> Iterator[Signal]:
     --------------
     It warns of a significant change in the odds of any class by a factor of 1.5, or in the mean of
     a quantity by 0.22 standard deviations, and gives the precision at the other prevalence. Shift
-    across a split that is made forward in `time`, or by a confounder, is information.
+    across a split that is made forward in `time`, or by a confounder, is information. So are train
+    rows with classes of exactly equal size, which were balanced on purpose; and any change once
+    `covariate-shift` has warned, since inputs that move take the labels with them.
 
     Where fresh rows of two classes have no labels, their prevalence is estimated from how many of
     them the model flags. That assumes that each class looks as it did, so it never passes.
@@ -72,12 +75,14 @@ def _unlabelled(evaluation: Evaluation) -> Iterator[Signal]:
 
 def _signal(evaluation: Evaluation, side: Side, change: priors.Change, subject: str) -> Signal:
     test = evaluation.out_of_fold
-    form = ".1%" if test.classes else ".4g"
-    title = f"{subject} is {change.other:{form}} in {side.name} rows"
-    title += f" and {change.own:{form}} in test rows"
+    other, own = map(percent if test.classes else number, (change.other, change.own))
+    is_rebalanced = side.name == "train" and priors.is_balanced(side.sample)
+    title = f"{subject} is {other} in {side.name} rows"
+    title += ", which look balanced on purpose," if is_rebalanced else ""
+    title += f" and {own} in test rows"
     title += f", across {side.design}" if side.design else ""
-    evidence = {"rows": side.name, "test": change.own, "other": change.other}
-    if test.task == "binary" and test.predictions is not None:
+    evidence = {"compared_with": side.name, "in_test": change.own, "in_other": change.other}
+    if test.task == "binary" and test.predictions is not None and not is_rebalanced:
         before, after = get("precision").value_or_nan(test), priors.precision_at(test, change.other)
         evidence |= {"precision": before, "precision_at_other": after}
         if abs(after - before) >= 0.01:
@@ -90,7 +95,8 @@ def _signal(evaluation: Evaluation, side: Side, change: priors.Change, subject: 
         quantity=f"the change in {'log odds' if test.classes else 'standard deviations'}",
         floor=_LOG_ODDS_FLOOR if test.classes else _DEVIATIONS_FLOOR,
         p_value=change.p_value,
-        advisory=side.design is not None,
+        advisory=side.design is not None or is_rebalanced,
+        symptom_of="covariate-shift",
         advice="Score rows whose labels are mixed as in use, and calibrate the model for that mix.",
         evidence=evidence,
     )

@@ -33,9 +33,9 @@ def performance_decay(evaluation: Evaluation) -> Iterator[Signal]:
     log-likelihoods, 0.2 standard deviations). Runs of neighbouring rows count as one in the test.
 
     A model that was fitted on rows from every period cannot show decay, so it is fitted again on
-    the earliest quarter, and the thirds are those of the rest. For fresh rows without labels it
-    estimates the score from the model's output. That cannot see a change in what the inputs mean,
-    so it neither warns nor passes.
+    the earliest quarter, and the thirds are those of the rest; if it cannot be, the check does not
+    pass. For fresh rows without labels it estimates the score from the model's output. That cannot
+    see a change in what the inputs mean, so it neither warns nor passes.
 
     When it is acceptable
     ---------------------
@@ -56,6 +56,9 @@ def _over_time(evaluation: Evaluation, column: str) -> Iterator[Signal]:
     first, *later = found.periods
     if not later:
         yield Signal(f"The scored rows all have the same {column!r}.", "undecided", (column,))
+    elif found.has_hindsight:
+        title = f"The model was fitted on rows from later periods of {column!r}, which hides decay."
+        yield Signal(f"{title} Score it on rows that come after its train rows.", "undecided")
     scores = [metric.value_or_nan(period) for period in found.periods]
     evidence = {"by_period": scores, "refitted_on": found.fitted_on}
     start = f"Fitted on the earliest {found.fitted_on:,} rows, the" if found.fitted_on else "The"
@@ -122,7 +125,7 @@ def _signal(
         "test",
         columns,
         effect=fall.effect,
-        quantity="the fall",
+        quantity="the worsening",
         floor=floor,
         p_value=fall.p_value,
         advice="Report the lower score, refit on a schedule, and keep labelling new rows.",

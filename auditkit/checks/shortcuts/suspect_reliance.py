@@ -1,13 +1,17 @@
 from collections.abc import Iterator
 
+import numpy as np
+
 from auditkit.analysis.confounding.carriers import find_carriers
 from auditkit.analysis.confounding.strata import Stratified, strata_of
 from auditkit.analysis.shuffling import one_row_each, shuffled
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
+from auditkit.data.columns import codes
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation, Repair
 from auditkit.evaluation.repairs.columns import DropColumns
+from auditkit.stats.notation import metric_name, point
 from auditkit.stats.results import one_sided
 
 # The most that a suspect outside the inputs may add to AUC or R²: twice the floor, as for a pass.
@@ -31,7 +35,8 @@ def suspect_reliance(evaluation: Evaluation) -> Iterator[Signal]:
     significantly, by at least the price floor. Suspects that cost less one by one are also
     shuffled together. Shuffling shows what the model reads even where other columns say the same,
     so the price, which comes from removing the suspect, can be far smaller than the fall. A
-    suspect that moves single predictions but not the score is not found.
+    suspect that moves single predictions but not the score is not found, and one that is the same
+    in all test rows is inconclusive.
 
     A suspect that is not an input cannot be shuffled. It passes only if no single input gives it
     away, and the score holds within each of its levels. Otherwise the check is inconclusive, and
@@ -48,7 +53,10 @@ def suspect_reliance(evaluation: Evaluation) -> Iterator[Signal]:
     baseline = one_row_each(evaluation)
     weak: list[str] = []
     for name in evaluation.roles.suspects:
-        if name in evaluation.features:
+        if np.ptp(codes(evaluation.table[name].take(evaluation.test_rows))) == 0:
+            title = f"All test rows have the same {name!r}, so reliance on it cannot show."
+            yield Signal(title, "undecided", (name,))
+        elif name in evaluation.features:
             yield (signal := _shuffling(baseline, (name,), DropColumns((name,))))
             if signal.effect and signal.effect.value < baseline.floor:
                 weak.append(name)
@@ -67,8 +75,8 @@ def _shuffling(baseline: Evaluation, columns: tuple[str, ...], repair: Repair | 
     masked = shuffled(baseline, columns)
     fall, before, after = baseline.loss_from(masked), baseline.score(), masked.score()
     return Signal(
-        f"Shuffling {listing(columns)} takes {baseline.metric.name} from {before.value:#.3g} to "
-        f"{after.value:#.3g}.",
+        f"Shuffling {listing(columns)} takes {metric_name(baseline.metric.name)} from "
+        f"{point(before)} to {point(after)}.",
         "test",
         columns,
         effect=fall,

@@ -15,6 +15,11 @@ _RATE_FLOOR = 0.10
 # The class among which each criterion compares selection. None is everyone.
 _CLASSES = {"impact-ratio": (None,), "equal-opportunity": (1,), "equalised-odds": (1, 0)}
 _RATES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
+_QUESTIONS = {
+    None: "Must every group be selected at least four fifths as often as any other?",
+    1: "Must all groups have about the same true positive rate?",
+    0: "Must all groups have about the same true and false positive rates?",
+}
 
 
 @check(family="slices", needs=("subgroups", "binary", "predictions"))
@@ -28,16 +33,16 @@ def selection_disparity(evaluation: Evaluation) -> Iterator[Signal]:
     How it decides
     --------------
     A row is selected when it is predicted positive. Each group is held against the one with the
-    highest rate, among those with 30 rows and 2% of all. A criterion is broken by a significant
-    difference, after Holm's correction, of this size:
+    highest rate, among those that have 30 rows and 2% of all, or whose whole interval is higher. A
+    criterion is broken by a significant difference, after Holm's correction, of this size:
 
     - `impact-ratio`: a selection rate under four fifths of the highest;
     - `equal-opportunity`: a true positive rate lower by 0.10;
     - `equalised-odds`: that, or a false positive rate lower by 0.10.
 
     The criteria conflict where groups differ in prevalence, so a breach is information unless
-    `fairness` declares the criterion; then it fails. An impact ratio passes only if its whole
-    interval is above four fifths. Intersections are not compared.
+    `fairness` declares the criterion; then it fails. A group passes only if its whole interval is
+    within the limit. Intersections are not compared.
 
     When it is acceptable
     ---------------------
@@ -62,25 +67,29 @@ def selection_disparity(evaluation: Evaluation) -> Iterator[Signal]:
                     signal,
                     declared=bool(declared),
                     advisory=not declared,
-                    question=None if declared else "Must selection meet one of these criteria?",
+                    question=None if declared else _QUESTIONS[label],
                     answer=None if declared else f'fairness = ["{_criterion(label)}"]',
                     evidence={"criterion": _criterion(label), **evidence},
                 )
 
 
 def _signals(found: Parity, label: int | None, column: str) -> Iterator[Signal]:
+    doubtful = []
     for group, gap in found.gaps.items():
         if gap is not None:
-            yield _test(found, group, gap, label, column)
+            yield (test := _test(found, group, gap, label, column))
+            assert test.effect is not None
+            assert test.floor is not None
+            # A test passes when its effect is under twice the floor, which a limit does not allow.
+            if test.effect.high > test.floor and test.effect.value < 2 * test.floor:
+                doubtful.append(group)
     if small := [group for group, gap in found.gaps.items() if gap is None]:
         title = f"In {column!r}, {listing(small)} cannot be compared: there are too few rows."
         yield Signal(title, "undecided", (column,))
-    # A test passes when its effect is under twice the floor, which a legal limit does not allow.
-    if label is None and (
-        doubtful := [group for group in found.gaps if not found.ratio(group).low >= _FOUR_FIFTHS]
-    ):
-        title = f"In {column!r}, the impact ratio of {listing(doubtful)} may be under four fifths."
-        yield Signal(title, "undecided", (column,))
+    if doubtful:
+        limit = "under four fifths of" if label is None else f"{_RATE_FLOOR:.2f} or more below"
+        title = f"In {column!r}, the {_RATES[label]} of {listing(doubtful)} may be {limit}"
+        yield Signal(f"{title} that of {found.leader!r}.", "undecided", (column,))
 
 
 def _test(found: Parity, group: str, gap: Gap, label: int | None, column: str) -> Signal:

@@ -53,38 +53,41 @@ def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
     Check the group's labels and inputs, add train rows like it, or keep it out of the model's use.
     """
     groupings = {name: grouping(evaluation, [name]) for name in evaluation.roles.subgroups}
+    unit = "queries" if evaluation.labels.task == "ranking" else "n"
     for name, groups in groupings.items():
         if found := list(of_levels(evaluation, groups)):
-            yield from _signals(found, (name,))
+            yield from _signals(found, (name,), unit)
         else:
             yield Signal(f"All test rows have the same {name!r}.", "undecided", (name,))
     for pair in combinations(groupings, 2):
         first, second = (groupings[name] for name in pair)
         if len(first.names) * len(second.names) <= MOST_SUBGROUP_LEVELS:
-            yield from _signals(of_intersections(evaluation, first, second), pair)
+            yield from _signals(of_intersections(evaluation, first, second), pair, unit)
         else:
             title = f"{listing(pair)} have too many intersections to compare."
             yield Signal(title, "undecided", pair)
 
 
-def _signals(shortfalls: Iterable[Shortfall], columns: tuple[str, ...]) -> Iterator[Signal]:
+def _signals(
+    shortfalls: Iterable[Shortfall], columns: tuple[str, ...], unit: str
+) -> Iterator[Signal]:
     small = {}
     for found in shortfalls:
         if found.gap is None:
             small[" & ".join(found.group[column] for column in columns)] = found.n
         else:
-            yield _signal(found, found.gap, columns)
+            yield _signal(found, found.gap, columns, unit)
     if small:
         title = f"In {listing(columns)}, there are too few rows to judge {listing(small)} fully."
         yield Signal(title, "undecided", columns)
 
 
-def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...]) -> Signal:
+def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...], unit: str) -> Signal:
     group = " and ".join(f"{column!r} is {found.group[column]!r}" for column in columns)
     others = f"elsewhere in {found.group[found.among]!r}" if found.among else "elsewhere"
     baseline = "expected from the model's output" if found.is_excess else others
     return Signal(
-        f"Where {group}, {found.figure} is {number(gap.own.value)}, "
+        f"Where {group}, the {found.figure} is {number(gap.own.value)}, "
         f"against {number(gap.baseline)} {baseline}.",
         "test",
         columns,
@@ -95,7 +98,7 @@ def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...]) -> Signal:
         advice=_ADVICE,
         evidence={
             "group": found.group,
-            "n": found.n,
+            unit: found.n,
             "metric": found.figure,
             "value": gap.own,
             "baseline": gap.baseline,

@@ -4,6 +4,7 @@ from auditkit.analysis.slice_search import Search, Slice, search, searchable_col
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
+from auditkit.data.declaring import toml_line
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.notation import number
@@ -27,15 +28,17 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
 
     How it decides
     --------------
-    On half of the test rows it searches for rules, of up to three conditions, under which the
-    model errs more than it does on other rows with the same output. The best three are tested on
-    the other half. It warns of a significant excess of 0.05 in the error rate, or of a quarter of
-    the absolute error. It passes if an excess of five times that, in a tenth of the rows, would
+    On each half of the test rows it searches for rules, of up to three conditions, under which
+    the model errs more than it does on other rows with the same output. The best three are tested
+    on the other half. It warns of a significant excess of 0.05 in the error rate, or of a quarter
+    of the absolute error. It passes if an excess of five times that, in a tenth of the rows, would
     probably have been found.
 
-    Rules use any column but ids, the time, and what is unavailable or restates the target. It
-    cannot see slices under 2% of the rows, or those on which the model is rightly unsure. A slice
-    that is a declared subgroup is left to `subgroup-gap`.
+    Rules use any column but ids, the time, and what is unavailable or restates the target. If one
+    condition all but settles the label, the finding asks whether its column comes after the
+    outcome. It cannot see slices under 2% of the rows, those on which the model is rightly unsure,
+    or missed cases of a class too rare to move the error rate. A slice that is a declared subgroup
+    is left to `subgroup-gap`.
 
     When it is acceptable
     ---------------------
@@ -59,7 +62,7 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
 def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
     excess, errors = one.excess, found.errors
     return Signal(
-        f"Where {one.text} ({one.n:,} rows), the {errors.name} is {number(excess.own.value)}, "
+        f"Where {one.words} ({one.n:,} rows), the {errors.name} is {number(excess.own.value)}, "
         f"against {number(excess.baseline)} expected from the model's output.",
         "note" if is_declared else "test",
         one.columns,
@@ -68,12 +71,16 @@ def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
         floor=errors.floor,
         p_value=one.p_value,
         advice="Read some of these rows. Correct their labels or inputs, or add more like them.",
+        question=one.telltale and f"Is {one.telltale!r} recorded only after the outcome?",
+        answer=one.telltale and toml_line("unavailable", [one.telltale]),
+        symptom_of="leaky-feature" if one.telltale else None,
         evidence={
             "rule": one.text,
             "n": one.n,
+            "rows_held_out": excess.own.n,
             "value": excess.own,
             "baseline": excess.baseline,
-            "left_out": found.outcomes,
+            "columns_left_out": found.outcomes,
         },
     )
 

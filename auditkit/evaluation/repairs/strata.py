@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.evaluation import CannotScore, Evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,11 @@ class WithinStrata:
         return f"Report the score within each {self.what}."
 
     def edit(self, evaluation: Evaluation) -> Evaluation:
+        if evaluation.labels.task == "regression" and evaluation.metric.is_loss:
+            raise CannotScore(
+                f"the errors are just as large {self.label}. What falls is the share of the "
+                "target's spread that the model explains: to price that, pass metric='r2'"
+            )
         earlier = evaluation.strata
         strata = self.codes if earlier is None else crossed(earlier, self.codes)
         return replace(evaluation, strata=strata)

@@ -8,6 +8,7 @@ from auditkit.report import forests, words
 from auditkit.report.blocks import Badge, Block, Bullets, Code, Document, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
 from auditkit.report.outline import checks, findings, maps, performance, record, reliance, study
+from auditkit.report.parts import Finding
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
@@ -57,24 +58,30 @@ def _lead(report: "Report") -> Iterator[Block]:
     if unrepaired := report.headline.correction.unrepaired:
         yield Bullets([f"Not repaired: {flaw.title} {flaw.reason}" for flaw in unrepaired])
     asked = words.open_questions(report)
+    # A question that decides nothing must not stand above the findings that do.
+    if any(finding.counts for finding in asked):
+        tables = [_questions(report, asked), _others(report, asked, "Other findings")]
+    else:
+        tables = [_others(report, asked, "Findings"), _questions(report, asked)]
+    yield from (table for table in tables if table.rows)
+
+
+def _questions(report: "Report", asked: Sequence[Finding]) -> Table:
     askers: dict[tuple[str | None, str | None], list[str]] = {}
     for number, finding in findings.numbered(report):
         if finding in asked:
             askers.setdefault((finding.question, finding.answer), []).append(number)
-    questions = [
-        (f"{question} ({findings.cited(numbers)})", Code(answer or ""))
+    rows = [
+        (f"{question} ({findings.cited(numbers)})", Code(answer) if answer else "–")
         for (question, answer), numbers in askers.items()
     ]
-    if questions:
-        yield Table("Open questions", ("Only a person can say", "If yes, set"), questions)
-    others = [
+    return Table("Open questions", ("Only a person can say", "If yes, set"), rows)
+
+
+def _others(report: "Report", asked: Sequence[Finding], title: str) -> Table:
+    rows = [
         (number, Badge(words.standing(finding)), finding.title)
         for number, finding in findings.numbered(report)
         if finding not in asked and (finding.counts or finding.waiver)
     ]
-    if others:
-        yield Table(
-            "Other findings" if questions else "Findings",
-            ("No.", "Status", "What was found"),
-            others,
-        )
+    return Table(title, ("No.", "Status", "What was found"), rows)

@@ -13,7 +13,27 @@ _MOST_COLUMNS = 7
 _BOUNDED = ("value", "low", "high")
 _OF_AN_ESTIMATE = {*_BOUNDED, "standard_error", "method", "n", "note", "p_value"}
 _OF_THE_TEST = ("effect", "quantity", "floor", "p_value")
-_LABELS = {"also": "Also found", "n": "Rows", "p_value": "p-value"}
+_MOST_ALSO = 6
+# For keys that do not explain themselves.
+_LABELS = {
+    "also": "Also found",
+    "n": "Rows",
+    "p_value": "p-value",
+    "auc": "AUC",
+    "auc_alone": "AUC of each column alone",
+    "baseline": "Held against",
+    "by_period": "Score in each period",
+    "carriers": "Inputs that give the group away",
+    "confounder_alone": "From the group alone",
+    "left_out": "On groups unseen in training",
+    "link_broken": "If the group said nothing of the target",
+    "link_reversed": "If the group's link to the target were reversed",
+    "pooled": "Over all rows",
+    "reweighted": "Score if the test rows were like them",
+    "strata": "Each group",
+    "stratum": "Group",
+    "within": "Within groups",
+}
 
 
 def evidence(found: Mapping[str, Any]) -> Iterator[Block]:
@@ -82,8 +102,8 @@ def _block(key: str, value: Any, total: int | None) -> list[Block]:
     if isinstance(value, list) and all(isinstance(item, Mapping) for item in value):
         return [_table(key, value, total or len(value))]
     if key == "also" and isinstance(value, list):
-        more = (total or len(value)) - _MOST_ITEMS
-        items = [f"Also: {cell(item)}" for item in value[:_MOST_ITEMS]]
+        more = (total or len(value)) - _MOST_ALSO
+        items = [f"Also: {cell(item)}" for item in value[:_MOST_ALSO]]
         return [Bullets([*items, *[f"And {more:,} more."] * (more > 0)])]
     return []
 

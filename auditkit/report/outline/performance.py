@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from auditkit.report import forests
+from auditkit.report import forests, words
 from auditkit.report.blocks import Block, Bullets, Chart, Charts, Figure, Paragraph, Section, Table
 from auditkit.report.exhibits import Row, estimate_in, exhibit, rows_of
 from auditkit.report.outline.evidence import cell, label
@@ -37,7 +37,6 @@ _CHARTS = {
     "residuals": ("residuals", "Residuals", "Means away from zero show a systematic error."),
     "errors": ("residual_histogram", "Spread of errors", "Long tails show rare, large errors."),
 }
-_METHODS = {"delong": "DeLong", "t": "Student's t"}
 _SUMMED_UP_BY = {"roc": "roc_auc", "precision_recall": "average_precision", "errors": "mae"}
 
 
@@ -69,7 +68,7 @@ def _metrics(report: "Report") -> Iterator[Block]:
             "Metrics, as means over the folds" if folds > 1 else "Metrics on all test rows",
             ("Metric", "Value [95% interval]", "Interval method"),
             [
-                (label(name), Figure(with_interval(e)), _METHODS.get(e.method, e.method.title()))
+                (label(name), Figure(with_interval(e)), words.interval_method(e))
                 for name, e in defined.items()
             ],
         )

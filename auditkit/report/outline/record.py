@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from auditkit.report import words
 from auditkit.report.blocks import Block, Code, Facts, Figure, Form, Paragraph, Section, Table
 from auditkit.report.exhibits import exhibit
 from auditkit.report.outline.study import STATEMENTS
@@ -38,8 +40,11 @@ def methods(report: "Report") -> Iterator[Block]:
     headline = report.headline
     reported = headline.reported
     intervals = (
-        "Brackets hold 95% confidence intervals, which reflect the sampling of the test rows. "
-        f"The reported score's rests on n = {reported.n:,}, by the method {reported.method!r}."
+        "The reported score has no interval."
+        if math.isnan(reported.low)
+        else "Brackets hold 95% confidence intervals, which reflect the sampling of the test rows. "
+        f"The reported score's rests on {counted(reported.n, 'observation')} "
+        f"(method: {words.interval_method(reported)})."
     )
     if exhibit(report, "design").get("folds", 1) > 1:
         intervals += " Each score is the mean over the folds."

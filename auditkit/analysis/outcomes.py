@@ -1,0 +1,48 @@
+"""Columns that restate the target, whose slices would only say that errors are errors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from auditkit.analysis.conditions import Binned
+from auditkit.analysis.excess import Errors
+from auditkit.analysis.rule_search import Rule, matching
+from auditkit.data.sample import Array, Sample
+
+
+def is_outcome(column: Binned, errors: Errors) -> bool:
+    """Whether the column alone errs under half as much as both the model and a constant.
+
+    A model that is set to catch a rare class errs far more than a constant does.
+    """
+    sample, coded = errors.sample, column.codes.astype(np.int64)
+    least = min(sample.mass @ errors.actual, _error_knowing(np.zeros_like(coded), sample))
+    return bool(_error_knowing(coded, sample) < 0.5 * least)
+
+
+def telltale(rule: Rule, columns: Mapping[str, Binned], errors: Errors) -> str | None:
+    """If the model is wrong on most of a slice, the column that by itself says what is right.
+
+    Under its condition, the other classes are less than half as common as in all rows.
+    """
+    sample, inside = errors.sample, matching(rule, columns)
+    mass = sample.mass
+    if not sample.classes or np.average(errors.actual, weights=mass * inside) <= 0.5:
+        return None
+    is_other = sample.y != np.bincount(sample.y, mass * inside).argmax()
+    share, name = min(
+        (np.average(is_other, weights=mass * matching((part,), columns)), part.column)
+        for part in rule
+    )
+    return name if share < 0.5 * np.average(is_other, weights=mass) else None
+
+
+def _error_knowing(coded: Array, sample: Sample) -> float:
+    """The total error of giving each row the commonest class, or the mean, of its code."""
+    mass = sample.mass
+    if sample.classes:
+        width = len(sample.classes)
+        cells = np.bincount(coded * width + sample.y, mass, (coded.max() + 1) * width)
+        return float(mass.sum() - cells.reshape(-1, width).max(axis=1).sum())
+    means = np.bincount(coded, mass * sample.y) / np.bincount(coded, mass).clip(1e-300)
+    return float(mass @ abs(sample.y - means[coded]))
