@@ -8,6 +8,8 @@ import pandas as pd
 from auditkit.data.sample import Array
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
+# In nanoseconds, pandas' default, it could not be taken from 9999-12-31, which stands for "never".
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
 
 
 def is_temporal(column: pd.Series) -> bool:
@@ -30,7 +32,7 @@ def numbers(column: pd.Series) -> Array:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     elif is_temporal(column):
-        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        column = (pd.to_datetime(column, utc=True) - _EPOCH).dt.total_seconds()
     elif column.dtype == object:
         column = pd.to_numeric(column, errors="coerce")
     values: Array = column.to_numpy(dtype=float, na_value=np.nan, copy=True)

@@ -14,7 +14,8 @@ from threadpoolctl import ThreadpoolController
 from auditkit.data.columns import comparable, is_numeric, numbers
 from auditkit.data.sample import Array
 
-_MOST_LEVELS = 254
+_BINS = 255
+_MOST_LEVELS = _BINS - 1
 _QUICK = {"max_iter": 50, "max_depth": 3, "learning_rate": 0.15}
 # Below this many cells, threads cost more than they save, and far more on a busy machine.
 _CELLS_WORTH_THREADS = 1_000_000
@@ -37,6 +38,8 @@ class Boosting(BaseEstimator):  # type: ignore[misc]
         matrix = self._encode(X)
         # A column without one known value cannot be binned.
         matrix[:, np.isnan(matrix).all(axis=0)] = 0
+        if sample_weight is not None:
+            _coarsen(matrix)
         can_hold_out = self.is_regressor or pd.Series(y).value_counts().min() >= 20
         kind = (
             HistGradientBoostingRegressor if self.is_regressor else HistGradientBoostingClassifier
@@ -88,6 +91,15 @@ def _levels(column: pd.Series) -> pd.Index:
     counts = comparable(column).astype(object).value_counts()
     common = counts.index[counts.to_numpy() > 1][:_MOST_LEVELS]
     return pd.Index(list(common), dtype=object, tupleize_cols=False)
+
+
+def _coarsen(matrix: Array) -> None:
+    """Round each column to a value per bin: scikit-learn sorts it anew for each weighted edge."""
+    for column in matrix.T:
+        known = ~np.isnan(column)
+        if np.unique(column[known]).size > _BINS:
+            grid = np.quantile(column[known], np.linspace(0, 1, _BINS), method="nearest")
+            column[known] = grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, column[known])]
 
 
 def _threads_for(matrix: Array) -> AbstractContextManager[object]:
