@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditkit.data import validation
 from auditkit.data.columns import numbers
+from auditkit.data.models import adapt
 from auditkit.data.reading import ReadOptions, Tables, join_predictions, read_tables
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
@@ -21,7 +22,7 @@ from auditkit.evaluation.modalities import modality_of
 _MOST_EXPANDED_ROWS = 5_000_000
 
 
-def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions) -> Tables:
+def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions, model: Any = None) -> Tables:
     """Read the tables together, join any predictions file, and find every named column."""
     sources = {name: source for name, source in sources.items() if source is not None}
     if "data" not in sources:
@@ -30,8 +31,7 @@ def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions) -> Tables:
     for name, source in sources.items():
         sources[name], listed = as_table(source, roles)
         notes += listed
-    label_columns = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
-    tables = read_tables(sources, reading, labels=label_columns)
+    tables = _typed(sources, roles, reading, model)
     if not (tables.target or roles.target) and roles.task != "density":
         raise InputError("There is no target. Pass target=, the column that the model predicts.")
     frames, notes = dict(tables.frames), [*notes, *tables.notes]
@@ -47,6 +47,20 @@ def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions) -> Tables:
         frames[name], prepared = modality_of(roles).prepare(frame, roles, folder)
         notes += prepared
     return replace(tables, frames=frames, notes=tuple(notes))
+
+
+def _typed(sources: dict[str, Any], roles: Roles, reading: ReadOptions, model: Any) -> Tables:
+    """Files are tidied only as far as that leaves a model's inputs as it knows them."""
+    labels = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
+    if model is None:
+        return read_tables(sources, reading, labels=[*labels, *roles.subgroups, *roles.confounders])
+    schema = adapt(model).schema
+    return read_tables(
+        sources,
+        reading,
+        labels=labels,
+        as_written=lambda columns: [c for c in schema.text_inputs(columns) if c != roles.time],
+    )
 
 
 def _joined(

@@ -3,7 +3,8 @@
 A file does not record that a column was categorical, or that 1 was the text "1".
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +13,10 @@ import pandas as pd
 from auditkit.errors import InputError
 
 # Text that pandas.read_csv, and so most training scripts, take for a missing value.
-_MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "#N/A"})
+_MISSING_MARKS = frozenset(
+    {"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "#N/A", "#NA", "<NA>"}
+)
+_BOOLEAN_OR_ISO_DATE = re.compile(r"true|false|\d{4}-\d\d-\d\d")
 
 
 class Cast(Protocol):
@@ -45,6 +49,17 @@ class Levels:
         levels = pd.Index(list(dict.fromkeys([*self.known, *sorted(kept, key=str)])))
         values = pd.Categorical.from_codes(levels.get_indexer(column), levels, self.ordered)
         return pd.Series(values, index=column.index, name=column.name)
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether some level, such as "?" or "5%", could not be restored once a file is typed."""
+        meanings = (_meaning(level) for level in self.known if isinstance(level, str))
+        return any(isinstance(m, str) and not _BOOLEAN_OR_ISO_DATE.fullmatch(m) for m in meanings)
+
+    def count_unknown(self, column: pd.Series) -> int:
+        """How many values stand for no level, however they are spelled."""
+        restored = replace(self, categorical=False)(column, fitting=False)
+        return int((restored.notna() & ~restored.isin(self.known)).sum())
 
     def _respell(self, strangers: list[Any]) -> dict[Any, Any]:
         if not strangers:

@@ -102,14 +102,29 @@ def _own_schema(step: Any) -> Schema:
         return booster_schema(step)
     casts: dict[int, Cast] = {}
     if comes_from(step, "sklearn"):
-        for position, levels in enumerate(getattr(step, "categories_", ())):
-            casts[position] = Levels(tuple(pd.Series(levels).dropna().tolist()))
+        casts = dict(enumerate(_levels_of(step)))
         if getattr(step, "is_categorical_", None) is not None:
-            casts = dict.fromkeys(np.flatnonzero(step.is_categorical_).tolist(), as_category)
+            casts = _histogram_casts(step)
     names = getattr(step, "feature_names_in_", None)
     if names is None:
         return Schema(None, getattr(step, "n_features_in_", None), casts)
     return Schema(tuple(map(str, names)), len(names), casts)
+
+
+def _levels_of(encoder: Any) -> list[Levels]:
+    recorded = getattr(encoder, "categories_", ())
+    return [Levels(tuple(pd.Series(levels).dropna().tolist())) for levels in recorded]
+
+
+def _histogram_casts(booster: Any) -> dict[int, Cast]:
+    positions = np.flatnonzero(booster.is_categorical_).tolist()
+    # HistGradientBoosting takes an unknown category for missing, without a word, and has no
+    # public record of those it knows. Its private encoder is read for as long as it is there.
+    encoders = getattr(getattr(booster, "_preprocessor", None), "named_transformers_", {})
+    levels = _levels_of(encoders.get("encoder"))
+    if len(levels) != len(positions):
+        return dict.fromkeys(positions, as_category)
+    return {at: replace(cast, categorical=True) for at, cast in zip(positions, levels, strict=True)}
 
 
 def _trace(step: Any, origins: Origins, casts: dict[int, Cast]) -> Origins:

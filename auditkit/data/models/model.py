@@ -102,7 +102,10 @@ class Model:
         if not self.is_fitted:
             raise InputError(f"The model ({self.name}) is not fitted. Fit it, or pass train rows.")
         table = self.schema.conform(inputs, fitting=False)
-        advice = "Check that the table holds the columns that it was fitted on, in the same form."
+        advice = (
+            "Check that the table holds the columns that it was fitted on, in the same form; "
+            "text_columns keeps a file's dates or codes as they are written."
+        )
         with _reporting(f"Running the model ({self.name}) on {len(table):,} rows", advice):
             if not isinstance(self.arrange, layouts.Batched):
                 return self._answer(table, self.arrange, labels)
@@ -171,6 +174,10 @@ def adapt(
         model = _checked(model, "model is")
     arrange = layouts.arrangement(layout)
     if not inspection.has_been_fitted(model):
+        picks_columns = hasattr(inspection.outer_step(model, 0), "transformers")
+        if picks_columns and callable(layout) and not isinstance(layout, layouts.Batched):
+            # A ColumnTransformer takes even one field of text as a table.
+            arrange = layouts.as_frame
         return Model(model, False, None, Schema(), arrange, fit)
     predictor = _predictor_of(model)
     schema = inspection.read_schema(model if is_native(model) else predictor)

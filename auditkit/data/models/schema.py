@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from auditkit.data.models.casts import Cast
+from auditkit.data.models.casts import Cast, Levels
 from auditkit.errors import InputError, listing, suggestion
+
+_NUMBERED = re.compile(r"x?\d+")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,14 @@ class Schema:
         found = {
             name: name if name in available else _alias(name, available) for name in self.names
         }
-        if missing := [name for name, column in found.items() if column is None]:
+        missing = [name for name, column in found.items() if column is None]
+        if missing == ["Unnamed: 0"]:
+            raise InputError(
+                "The model was fitted on 'Unnamed: 0', the row numbers that pandas.read_csv makes "
+                "a column. Fit it without them or, to audit it as it is, write that name at the "
+                "start of the file's header."
+            )
+        if missing:
             raise InputError(
                 f"The model was fitted on {listing(missing)}, which the table lacks. "
                 + suggestion(missing[0], [name for name in available if name not in found] or found)
@@ -47,6 +56,37 @@ class Schema:
         if self.names is not None and tuple(conformed.columns.tolist()) != self.names:
             conformed.columns = list(self.names)
         return conformed
+
+    def text_inputs(self, columns: Iterable[str]) -> list[str]:
+        """Those of a file's columns whose categories the model knows only as they are written."""
+        available, names = dict.fromkeys(columns), self.names or ()
+        named = (names[at] for at, cast in self._levels.items() if names and cast.needs_text)
+        found = (name if name in available else _alias(name, available) for name in named)
+        return [column for column in found if column is not None]
+
+    def notes_on(self, inputs: pd.DataFrame) -> list[str]:
+        """How these inputs may differ from those at fit, without the model's raising an error."""
+        notes, columns = [], self.select(inputs.columns)
+        if self.names is None and self.width and not all(map(_NUMBERED.fullmatch, columns)):
+            notes.append(
+                f"The model has no column names, and gets {listing(columns)} by position. "
+                "If it was fitted on another order, its score is wrong: pass features in that one."
+            )
+        counts = {
+            columns[at]: levels.count_unknown(inputs[columns[at]])
+            for at, levels in self._levels.items()
+        }
+        places = [f"{name!r} ({n:,} of {len(inputs):,} rows)" for name, n in counts.items() if n]
+        if places:
+            notes.append(
+                f"The model meets categories that it was not fitted on in {', '.join(places)}. "
+                "If they are only spelled otherwise than at fit, its score is wrong."
+            )
+        return notes
+
+    @property
+    def _levels(self) -> dict[int, Levels]:
+        return {at: cast for at, cast in self.casts.items() if isinstance(cast, Levels)}
 
     def _check_positions(self, columns: list[str]) -> None:
         if self.width is None:

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import pandas as pd
@@ -16,6 +16,8 @@ from auditkit.data.reading.streams import is_file, is_standard_input
 from auditkit.errors import InputError, listing, suggestion
 
 _WORKED_OUT = ReadOptions()
+
+Chooser = Callable[[Iterable[str]], Iterable[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,18 +112,23 @@ def read_table(
 
 
 def read_tables(
-    sources: Mapping[str, Any], options: ReadOptions = _WORKED_OUT, *, labels: Sequence[str] = ()
+    sources: Mapping[str, Any],
+    options: ReadOptions = _WORKED_OUT,
+    *,
+    labels: Sequence[str] = (),
+    as_written: Chooser = lambda columns: (),
 ) -> Tables:
     """Read files, typed together, and copy tables that are in memory, exactly as they are.
 
     `labels` names the columns of class labels, whose mixed case is unified in files.
+    `as_written` chooses more `text_columns` from the names that the files turn out to have.
     """
     if sum(map(is_standard_input, sources.values())) > 1:
         raise InputError("Only one table can come from standard input. Pass the others as files.")
     files = {role: source for role, source in sources.items() if is_file(source)}
     given = _in_memory({role: source for role, source in sources.items() if role not in files})
     try:
-        read = _from_files(files, options, labels, list(given.frames.values()))
+        read = _from_files(files, options, labels, as_written, list(given.frames.values()))
     except MemoryError:
         raise InputError(
             f"There is not enough memory to read {listing(map(str, files.values()))}. "
@@ -142,6 +149,7 @@ def _from_files(
     files: Mapping[str, Any],
     options: ReadOptions,
     labels: Sequence[str],
+    as_written: Chooser,
     others: list[pd.DataFrame],
 ) -> Tables:
     names = [file_name(source, role) for role, source in files.items()]
@@ -162,6 +170,7 @@ def _from_files(
         for name, series in columns.items()
         if name in untyped and is_text(series)
     }
+    options = replace(options, text_columns=(*options.text_columns, *as_written(known)))
     type_columns(list(tables.values()), options, labels, text)
     frames = {
         role: pd.DataFrame({name: table.typed[name] for name in table.order})

@@ -70,7 +70,11 @@ def _replaced(column: Column, replacements: dict[str, str]) -> Cells:
 def note_kept_text(column: Column) -> None:
     table, name = column.table, column.name
     if column.has_blanks:
-        table.note("Removed the spaces around values in {columns}.", name)
+        table.note(
+            "Removed the spaces around values in {columns}. "
+            "Pass text_columns if a model knows them with their spaces.",
+            name,
+        )
     if column.markers:
         table.note(
             f"Kept {listing(column.markers)} as text in {{columns}}. "
