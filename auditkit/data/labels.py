@@ -81,6 +81,11 @@ def infer_labels(
             "classes. For a quantity, pass task='regression' and no pos_label; otherwise check "
             "that the target is not an identifier."
         )
+    if not known.classes and len(seen) > _MOST_INFERRED_CLASSES and _has_fractions(seen):
+        raise InputError(
+            f"The target holds {len(seen):,} different numbers, such as {listing(seen[:2])}, which "
+            "are a quantity and not classes. Pass task='regression' and no pos_label."
+        )
     if len(classes) > 2 and (task == "binary" or pos_label is not None):
         raise InputError(
             f"A positive class needs two classes, but there are {len(classes)}: "
@@ -145,7 +150,11 @@ def _is_number(value: object) -> bool:
 def _is_quantity(distinct: list[Any]) -> bool:
     if len(distinct) <= 2 or not all(map(_is_number, distinct)):
         return False
-    return len(distinct) > _MOST_INFERRED_CLASSES or any(value % 1 for value in distinct)
+    return len(distinct) > _MOST_INFERRED_CLASSES or _has_fractions(distinct)
+
+
+def _has_fractions(distinct: list[Any]) -> bool:
+    return all(map(_is_number, distinct)) and any(value % 1 for value in distinct)
 
 
 def complete(values: Any, what: str) -> pd.Series:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from auditkit.data.columns import is_numeric, numbers
 from auditkit.data.labels import Labels
+from auditkit.data.levels import levels
+from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.models import Output
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
@@ -17,6 +19,8 @@ _NOT_INPUTS = {
     *("target", "scores", "predictions", "split", "sample_weight", "counts"),
     *("query", "entity", "time", "ignore", "key"),
 }
+# A table with fewer rows than this that are alone in their group is small, not keyed by an id.
+_MOST_LONE_LEVELS = 50
 
 
 def require_columns(frame: pd.DataFrame, role: str, columns: Collection[str], table: str) -> None:
@@ -34,9 +38,8 @@ def input_columns(
     """The columns that the model is handed."""
     if roles.modality != "table":
         media = (roles.image,) if roles.image else roles.text
-        return tuple(dict.fromkeys((*media, *roles.features)))
+        return tuple(dict.fromkeys((*media, *roles.features, *(fitted_on or ()))))
     if fitted_on is not None:
-        require_columns(frame, "the fitted model", fitted_on, "the table")
         return fitted_on
     if roles.features:
         return roles.features
@@ -46,7 +49,8 @@ def input_columns(
 
 
 def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
-    """Refuse weights, counts, times and queries that cannot mean what they are declared to."""
+    """Refuse weights, counts, times and groups that cannot mean what they are declared to."""
+    _check_groups(table, roles)
     everywhere = np.arange(len(table))
     for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
         if column is not None:
@@ -70,6 +74,23 @@ def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
         raise InputError(
             f"{listing(sorted(both))} cannot be both available and unavailable. Keep one."
         )
+
+
+def _check_groups(table: pd.DataFrame, roles: Roles) -> None:
+    for role, columns in (("subgroup", roles.subgroups), ("confounder", roles.confounders)):
+        for column in columns:
+            coded, names = levels(table[column])
+            alone = int((np.bincount(coded) == 1).sum())
+            if role == "subgroup" and len(names) > MOST_SUBGROUP_LEVELS:
+                fault = f"has {len(names):,} levels, over the limit of {MOST_SUBGROUP_LEVELS}"
+            elif alone > max(_MOST_LONE_LEVELS, len(table) // 2) and roles.counts is None:
+                fault = f"gives {alone:,} of {len(table):,} rows a level of their own"
+            else:
+                continue
+            raise InputError(
+                f"The {role} column {column!r} {fault}. If it names a patient, user or device, "
+                "pass it as entity=; otherwise merge its rare values into fewer groups."
+            )
 
 
 def given_output(table: pd.DataFrame, roles: Roles, labels: Labels, scored: Array) -> Output | None:

@@ -1,5 +1,6 @@
 """Tables that are already in memory. Their values and dtypes are kept exactly."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from auditkit.data.limits import MOST_COLUMNS
+from auditkit.data.limits import MOST_COLUMNS, MOST_SPARSE_CELLS
 from auditkit.errors import InputError, listing
 
 Layout = Literal["frame", "array", "sparse"]
@@ -40,7 +41,9 @@ def is_text(series: pd.Series) -> bool:
 def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     """Copy a table, keeping its index, and say in what form a model would expect it."""
     shape: tuple[int, ...] = getattr(source, "shape", ())
-    if len(shape) == 2:
+    if _is_sparse(source):
+        _check_sparse_size(shape, name)
+    elif len(shape) == 2:
         check_width(shape[1], name)
     frame, layout = _converted(source, name)
     frame.columns = [str(column) for column in frame.columns]
@@ -78,8 +81,7 @@ def check_alignment(x: Any, y: Any, name: str) -> None:
 def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     if isinstance(source, pd.DataFrame | pd.Series):
         return pd.DataFrame(source).copy(), "frame"
-    # A sparse matrix can exist only if SciPy was imported, which is too slow to do on spec.
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(source):
+    if _is_sparse(source):
         return _from_sparse(source.reshape(-1, 1) if source.ndim == 1 else source), "sparse"
     if hasattr(source, "collect") and hasattr(source, "collect_schema"):
         source = source.collect()
@@ -99,6 +101,22 @@ def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
         f"{name} is a {type(source).__name__}. Pass a path, a pandas, polars or Arrow table, "
         "a NumPy array, a sparse matrix, or an (X, y) pair."
     )
+
+
+def _is_sparse(source: Any) -> bool:
+    # A sparse matrix can exist only if SciPy was imported, which is too slow to do on spec.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(source))
+
+
+def _check_sparse_size(shape: tuple[int, ...], name: str) -> None:
+    """The checks and the reference model read every cell, zero or not."""
+    if math.prod(shape[1:]) > MOST_COLUMNS or math.prod(shape) > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"{name} is a sparse matrix of shape {shape}, over the limit of {MOST_COLUMNS:,} "
+            f"columns or {MOST_SPARSE_CELLS:,} cells. Pass the columns or the text= that it was "
+            "made from, with the whole pipeline as the model; or a table of labels and scores."
+        )
 
 
 def _is_records(source: Any) -> bool:
