@@ -1,0 +1,14 @@
+import numpy as np
+import pandas as pd
+
+from auditkit.evaluation.boosting import Boosting
+
+
+def test_weights_count_and_the_inputs_stay_as_they_are():
+    x = np.tile(np.linspace(-1, 1, 400), 2)
+    inputs, is_heavy = pd.DataFrame({"x": x.copy()}), np.arange(800) < 400
+    y = np.where(is_heavy, np.sign(x), -np.sign(x))
+    model = Boosting(is_regressor=True, quick=True).fit(inputs, y, np.where(is_heavy, 3.0, 1.0))
+    predicted = model.predict(pd.DataFrame({"x": [-0.5, -0.05, 0.05, 0.5]}))
+    np.testing.assert_allclose(predicted, [-0.5, -0.5, 0.5, 0.5], atol=0.02)
+    assert (inputs["x"] == x).all()
