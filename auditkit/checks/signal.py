@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from auditkit.evaluation.evaluation import Repair
-from auditkit.stats.results import Difference, Estimate
+from auditkit.stats.results import Estimate
 
 Basis = Literal["proof", "rule", "test", "price", "note", "clear", "undecided"]
 
@@ -72,9 +72,3 @@ class Signal:
             raise ValueError("A test needs an effect, a floor and a p-value")
         if self.basis == "price" and self.repair is None:
             raise ValueError("A price needs a repair")
-
-
-def one_sided(difference: Difference) -> float:
-    """The p-value against the difference being at most zero."""
-    half = difference.p_value / 2
-    return half if difference.value > 0 else 1 - half

@@ -8,9 +8,11 @@ from auditkit.stats.results import Estimate
 
 _METRIC_NAMES = {
     "roc_auc": "ROC AUC",
+    "auc": "AUC",
     "f1": "F1",
     "fbeta": "F-beta",
     "r2": "R²",
+    "r_precision": "R-precision",
     "brier": "Brier score",
     **{name: name.upper() for name in ("dcg", "ece", "mae", "mcc", "mrr", "mse", "ndcg", "npv")},
     "rmse": "RMSE",
@@ -77,6 +79,8 @@ def percent(share: float) -> str:
 def metric_name(name: str) -> str:
     """A metric as prose names it, with any options but a matrix of costs."""
     name = re.sub(r"^(expected_cost)\(.*", r"\1", name)
+    if quantile := re.fullmatch(r"error_quantile\(quantile=([\d.]+)\)", name):
+        return f"error at percentile {100 * float(quantile[1]):g}"
     return re.sub(r"^\w+", lambda base: _METRIC_NAMES.get(base[0], base[0].replace("_", " ")), name)
 
 

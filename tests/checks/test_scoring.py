@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import mannwhitneyu
 from sklearn import metrics as reference
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -24,6 +25,11 @@ def run(name, data, **settings):
 
 def severities(name, data, **settings):
     return [finding.severity for finding in run(name, data, **settings)[1]]
+
+
+def warned(data, **settings):
+    report = ak.audit(data, checks=["scoring"], **{"target": "y", **settings})
+    return {finding.check for finding in report.findings if finding.counts}
 
 
 def risks(rows=2000, *, shift=0.0, spread=1.5, seed=0):
@@ -65,6 +71,23 @@ class TestNoSkill:
         assert run("no-skill", table, predictions="guess", metric="f1")[0] == "flagged"
         table.loc[:200, "guess"] = table["y"]
         assert run("no-skill", table, predictions="guess", metric="f1")[0] == "passed"
+
+    def test_a_coin_flip_that_is_lucky_one_time_in_a_hundred_does_not_pass(self):
+        def is_lucky(table):
+            negatives, positives = (rows for _, rows in table["noise"].groupby(table["y"]))
+            return 0.005 < mannwhitneyu(positives, negatives, alternative="greater").pvalue < 0.015
+
+        lucky = next(filter(is_lucky, (risks(300, seed=seed) for seed in range(1000))))
+        assert run("no-skill", lucky, scores="noise", metric="roc_auc")[0] != "passed"
+
+    def test_a_threshold_that_misses_the_rare_class_is_one_finding(self):
+        table = risks(shift=-3, spread=0.7)
+        assert warned(table, scores="p", metric="accuracy") == {"misleading-metric"}
+        assert warned(table, scores="p", metric="accuracy", skip="misleading-metric") == {
+            "no-skill"
+        }
+        blind = table.assign(p=table["noise"] / 4)
+        assert warned(blind, scores="p", metric="accuracy") == {"misleading-metric", "no-skill"}
 
     def test_a_perfect_model_of_a_rare_class_has_skill(self):
         table = risks(5000, shift=-5.5).assign(flag=lambda t: t["y"])
@@ -134,7 +157,7 @@ class TestMisleadingMetric:
     def test_one_of_several_classes_can_be_the_missed_one(self):
         y = np.repeat(["a", "b", "c"], [480, 480, 40])
         table = pd.DataFrame({"y": y, "guess": np.where(y == "c", "a", y)})
-        _, (finding,) = run("misleading-metric", table, predictions="guess")
+        _, (finding,) = run("misleading-metric", table, predictions="guess", metric="accuracy")
         assert (finding.severity, finding.evidence["class"]) == ("warn", "c")
 
     @pytest.mark.parametrize(("false_alerts", "severity"), [(20, "warn"), (0, "info")])
@@ -206,12 +229,25 @@ class TestSmallTestSet:
         assert estimate.high - estimate.low == pytest.approx(0.1, abs=0.025)
 
 
+def test_a_headline_that_shows_a_missed_rare_class_does_not_mislead():
+    table = risks(6000, shift=-4, spread=0.8)
+    assert severities("misleading-metric", table, scores="p") == ["info"]
+    assert severities("misleading-metric", table, scores="p", threshold=0.5) == ["warn"]
+
+
 class TestOverfitting:
     def test_a_forest_is_information_whatever_its_gap(self):
         model = RandomForestClassifier(20, random_state=0)
         arguments = {**generate("overfitting", flawed=False, rows=900).arguments, "model": model}
         arguments["metric"] = "roc_auc"
         assert severities("overfitting", **arguments) == ["info"]
+
+    def test_overconfidence_from_memorising_is_one_finding(self):
+        table = risks(3000, spread=3).assign(side=np.resize(["train", "test"], 3000))
+        recalled = np.where(table["side"] == "train", 8 * table["y"] - 4, 2 * table["z"])
+        table, settings = table.assign(p=expit(recalled)), {"scores": "p", "metric": "log_loss"}
+        assert warned(table, split="side", **settings) == {"overfitting"}
+        assert warned(table[table["side"] == "test"], **settings) == {"miscalibration"}
 
     def test_both_scores_are_those_of_scikit_learn_under_cross_validation(self):
         table = risks(300).assign(y=lambda t: t["z"] + 3 * t["noise"])[["y", "z"]]

@@ -12,7 +12,7 @@ def test_the_fraud_model_that_flags_nothing(data_dir):
     roles = {"target": "is_fraud", "scores": "score", "split": "split", "checks": ["scoring"]}
     path = data_dir / "worked" / "fraud.csv"
     assert warned(ak.audit(path, **roles)) == {"misleading-metric"}
-    assert warned(ak.audit(path, metric="accuracy", **roles)) == {"misleading-metric", "no-skill"}
+    assert warned(ak.audit(path, metric="accuracy", **roles)) == {"misleading-metric"}
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ _FEWEST_ERRORS = 20
 # A miss of a tenth of the target's standard deviation is not huge, however exact the rest is.
 _LEAST_HUGE_ERROR = 0.1
 _SHOW_MISSES = ("balanced_accuracy", "f1", "false_negative_rate", "fbeta", "mcc", "recall")
+_MEANS_OVER_CLASSES = ("balanced_accuracy", "f1", "recall")
 _MEAN_ERRORS = ("mae", "mse", "rmse")
 
 
@@ -38,9 +39,10 @@ def misleading_metric(
     It warns of the first of these that it finds.
 
     - Accuracy is at least 0.8, yet the whole interval of recall is under `least_recall` for a
-      class with less than `rare_share` of the rows. That is information if you named a metric
-      that shows it, such as F1; or named one without a threshold, gave none, and the class's
-      average precision is over 0.3.
+      class with less than `rare_share` of the rows. That is information if the headline shows
+      it: average precision with no threshold given, a mean over classes such as macro F1, or a
+      metric such as F1 that you named. So it is if you named any metric without a threshold,
+      gave none, and the class's average precision is over 0.3.
     - Accuracy is the headline, and within 0.02 of the share of a class that has at least 80% of
       the rows. That is information if the model removes half of the errors of always predicting
       that class.
@@ -86,6 +88,9 @@ def _missed_classes(evaluation: Evaluation, rare: Array, least_recall: float) ->
     is_named = evaluation.why_metric is None
     shows_it = sample.task == "binary" and metric.name.partition("(")[0] in _SHOW_MISSES
     has_no_threshold = metric.uses != "predictions" and evaluation.roles.threshold is None
+    is_plain_to_see = (has_no_threshold and metric.name == "average_precision") or (
+        sample.task == "multiclass" and metric.name in _MEANS_OVER_CLASSES
+    )
     for position in rare:
         label, binary = sample.classes[position], one_against_rest(sample, position)
         recall = measure(binary, get("recall"))
@@ -103,7 +108,7 @@ def _missed_classes(evaluation: Evaluation, rare: Array, least_recall: float) ->
         is_excused = is_named and (is_ranking or (shows_it and position == 1))
         yield Signal(
             title,
-            "note" if is_excused else "rule",
+            "note" if is_plain_to_see or is_excused else "rule",
             advice="Report recall and precision, and choose the threshold on validation rows.",
             evidence={
                 "class": label,
