@@ -33,14 +33,19 @@ class Table:
     honest_score: float | None = None
 
 
-def manifest_tables() -> Iterator[Table]:
+def manifest() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each entry of the manifest, with the keywords that audit its table."""
     if not os.environ.get("AUDITKIT_DATA"):
         raise SystemExit("Set AUDITKIT_DATA to the folder that holds manifest.json.")
     folder = Path(os.environ["AUDITKIT_DATA"])
     for entry in json.loads((folder / "manifest.json").read_text(encoding="utf-8")):
         roles = {key: entry[key] for key in ("target", "task", "entity", "time", "metric")}
         roles |= {"pos_label": entry["positive"], "ignore": entry["drop"]}
-        arguments = {"data": folder / entry["file"], **roles}
+        yield entry, {"data": folder / entry["file"], **roles}
+
+
+def manifest_tables() -> Iterator[Table]:
+    for entry, arguments in manifest():
         if entry["flaw"] == "leaky-column":
             yield Table(entry["name"], arguments, entry["columns"], entry["without_flaw"])
         else:

@@ -9,7 +9,7 @@ from sklearn import metrics
 import auditkit as ak
 from auditkit.analysis.chance_levels import CHANCE_LEVELS
 from auditkit.auditing.listeners import LISTENERS
-from benchmarks.procedures import PROCEDURES, study
+from benchmarks.detection.procedures import PROCEDURES, study
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(200, 30)), np.arange(200) % 2

@@ -18,11 +18,11 @@ from auditkit.checks.contamination.duplicate_rows import duplicate_rows
 from auditkit.checks.contamination.near_duplicates import near_duplicates
 from auditkit.data.roles import Roles
 from auditkit.evaluation.assembly import assemble
-from benchmarks.corrected_scores import ROW_CHECKS
 from benchmarks.detection import combined
 from benchmarks.detection.cases import generate
 from benchmarks.detection.cases.duplicate_rows import with_copies
 from benchmarks.detection.cases.resampled_before_split import balanced
+from benchmarks.detection.scenarios import ROW_CHECKS
 from benchmarks.detection.world import FEATURES, population
 
 NEAREST = KNeighborsClassifier(10, weights="distance")
@@ -162,13 +162,13 @@ def test_a_declared_future_fails_a_random_split_and_passes_a_forward_one(rng):
 
 
 def test_near_copies_and_look_ahead_are_not_found_twice():
-    report = ak.audit(**generate("temporal-leak", model="neighbours").arguments, checks=ROW_CHECKS)
+    report = ak.audit(**generate("temporal-leak").arguments, checks=ROW_CHECKS)
     assert list(flagged(report)) == ["temporal-leak"]
 
 
 def test_two_flaws_get_one_joint_repair():
     flaws = ("duplicate-rows", "entity-overlap")
-    case = combined.generate(0, flaws=flaws, model="neighbours")
+    case = combined.generate(0, flaws=flaws, rows=1500)
     report = ak.audit(**case.arguments, checks=ROW_CHECKS)
     assert tuple(flagged(report)) == flaws
     assert report.headline.corrected.low < case.truth() < report.headline.corrected.high

@@ -1,10 +1,16 @@
 """A record number among the inputs. In the flawed case, the cases were mostly entered last."""
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
 
 _SORTING = {"weak": 0.6, "medium": 1.35, "strong": 2.8}
+
+
+def record_numbers(rng: np.random.Generator, y: pd.Series, strength: str) -> np.ndarray:
+    entered = rng.normal(size=len(y)) + _SORTING[strength] * y.to_numpy()
+    return 10_000 + entered.argsort().argsort()
 
 
 def generate(
@@ -12,8 +18,8 @@ def generate(
 ) -> Case:
     rng = np.random.default_rng(seed)
     table = population(rng, rows)
-    entered = rng.normal(size=rows) + (_SORTING[strength] * table["y"].to_numpy() if flawed else 0)
-    arguments = hold_out(rng, table.assign(record=10_000 + entered.argsort().argsort()), model)
+    record = record_numbers(rng, table["y"] * flawed, strength)
+    arguments = hold_out(rng, table.assign(record=record), model)
     return Case(
         arguments,
         ("record",),

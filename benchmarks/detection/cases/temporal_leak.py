@@ -14,22 +14,22 @@ _DRIFT = {"weak": 1.5, "medium": 2.5, "strong": 4.0}
 _READINGS = [f"reading{at}" for at in range(6)]
 
 
+def series(rng: np.random.Generator, size: int, strength: str | None) -> pd.DataFrame:
+    spell = np.arange(size) // _SPELL
+    readings = gaussian_filter1d(rng.normal(size=(size, len(_READINGS)))[spell], 1.0, axis=0)
+    risk = gaussian_filter1d(rng.normal(size=size)[spell], 1.0)
+    table = population(rng, size, shift=risk * _DRIFT[strength] if strength else 0.0)
+    return table.assign(day=np.arange(size), **dict(zip(_READINGS, readings.T, strict=True)))
+
+
 def generate(
     seed: int, *, flawed: bool, strength: str = "medium", rows: int = 4000, model: str = "forest"
 ) -> Case:
-    rng = np.random.default_rng(seed)
-
-    def series(size: int) -> pd.DataFrame:
-        spell = np.arange(size) // _SPELL
-        readings = rng.normal(size=(size, len(_READINGS)))[spell]
-        readings = gaussian_filter1d(readings, 1.0, axis=0)
-        risk = gaussian_filter1d(rng.normal(size=size)[spell], 1.0) * _DRIFT[strength]
-        table = population(rng, size, shift=risk if flawed else 0.0)
-        return table.assign(day=np.arange(size), **dict(zip(_READINGS, readings.T, strict=True)))
-
-    arguments = {**hold_out(rng, series(rows), model), "time": "day"}
+    rng, level = np.random.default_rng(seed), strength if flawed else None
+    arguments = {**hold_out(rng, series(rng, rows, level), model), "time": "day"}
+    features = [*FEATURES, *_READINGS]
     return Case(
         arguments,
         ("day",),
-        lambda: fresh_auc(model, arguments["train"], series(FRESH_ROWS), FEATURES + _READINGS),
+        lambda: fresh_auc(model, arguments["train"], series(rng, FRESH_ROWS, level), features),
     )

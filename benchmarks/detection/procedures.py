@@ -1,19 +1,12 @@
-"""How often are leaks in the procedure found, how well priced, and how often imagined?
+"""Code for `audit_procedure`, which takes one step before its split or, when clean, after it."""
 
-python -m benchmarks.procedures [--seeds 20] [--only NAME ...]
-"""
-
-import argparse
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import auditkit as ak
-from benchmarks.corrected_scores import outcome
-from benchmarks.detection.cases import generate
 
 # The procedures are plain NumPy, since each is run dozens of times.
 _ROWS = 240
@@ -63,12 +56,6 @@ PROCEDURES: dict[str, Callable[..., float]] = {
     procedure.__name__: procedure
     for procedure in (selection, encoding, oversampling, tuning, entities)
 }
-CASES: dict[str, tuple[str, dict[str, Any]]] = {
-    "fitted on test rows": ("preprocessing-leak", {}),
-    "best of 4 equals": ("holdout-reuse", {"strength": "weak"}),
-    "best of 40 equals": ("holdout-reuse", {}),
-    "best of 40 unequals": ("holdout-reuse", {"skill_spread": 0.3}),
-}
 
 
 def study(name: str, seed: int, *, flawed: bool) -> dict[str, Any]:
@@ -82,45 +69,3 @@ def study(name: str, seed: int, *, flawed: bool) -> dict[str, Any]:
     patient = np.arange(_ROWS) // 4
     visits = X[patient] + rng.normal(scale=0.1, size=X.shape)
     return arguments | {"X": visits, "y": y[patient], "entity": patient}
-
-
-def print_procedure(name: str, seeds: range) -> None:
-    flawed, clean = (
-        [ak.audit_procedure(**study(name, seed, flawed=is_flawed)).verdict for seed in seeds]
-        for is_flawed in (True, False)
-    )
-    print(
-        f"{name}: found {flawed.count('warn')}/{len(seeds)}; clean twin warned "
-        f"{clean.count('warn')}, passed {clean.count('pass')}",
-        flush=True,
-    )
-
-
-def print_case(name: str, seeds: range) -> None:
-    check, options = CASES[name]
-    flawed, clean = (
-        pd.DataFrame(outcome(generate(check, s, flawed=f, **options), (check,)) for s in seeds)
-        for f in (True, False)
-    )
-    print(
-        f"{name}: true price {flawed['true price'].median():.3f}, found "
-        f"{flawed['found'].sum()}/{len(seeds)}, median error {flawed['error'].abs().median():.3f}, "
-        f"bias {flawed['error'].mean():+.3f}, covered {flawed['covered'].sum()}; clean twin warned "
-        f"{clean['found'].sum()}",
-        flush=True,
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=20, help="how many seeds for each case")
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", choices=[*CASES, *PROCEDURES])
-    options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
-    for name in options.only or [*CASES, *PROCEDURES]:
-        (print_case if name in CASES else print_procedure)(name, seeds)
-
-
-if __name__ == "__main__":
-    main()
