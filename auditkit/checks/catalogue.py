@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 
 from auditkit.checks.check import Check
 
@@ -21,16 +20,16 @@ _MODULES = (
     "shortcuts.suspect_reliance",
     "shortcuts.artefact_reliance",
     "shortcuts.spurious_tokens",
-    "shortcuts.partial_input",
     "shortcuts.confounder_shortcut",
+    "shortcuts.partial_input",
     "slices.subgroup_gap",
     "slices.weak_slice",
     "slices.selection_disparity",
-    "scoring.no_skill",
     "scoring.misleading_metric",
+    "scoring.no_skill",
+    "scoring.overfitting",
     "scoring.miscalibration",
     "scoring.small_test_set",
-    "scoring.overfitting",
     "shift.covariate_shift",
     "shift.label_shift",
     "shift.performance_decay",
@@ -42,6 +41,5 @@ def built_in_checks() -> dict[str, Check]:
     checks: list[Check] = [
         getattr(import_module(f"auditkit.checks.{module}"), module.partition(".")[2])
         for module in _MODULES
-        if find_spec(f"auditkit.checks.{module}")
     ]
     return {check.name: check for check in checks}

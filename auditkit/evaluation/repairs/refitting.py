@@ -32,4 +32,5 @@ class RefitOnTrain:
             return replace(evaluation, refits=True)
         # A deep copy puts whatever its memo holds in place of the object with that id.
         thawed = deepcopy(model.estimator, {id(step): step.estimator for step in self.frozen})
-        return replace(evaluation, source=Source(replace(model, estimator=thawed)), refits=True)
+        source = Source(replace(model, estimator=thawed), ration=evaluation.source.ration)
+        return replace(evaluation, source=source, refits=True)
