@@ -194,6 +194,15 @@ def test_categories_that_a_model_does_not_know_are_counted(build):
     assert any("not fitted on in 'c' (30 of 150 rows)" in note for note in notes)
 
 
+def test_a_model_fitted_on_trimmed_values_gets_them_trimmed():
+    scores = fitted_as_pandas_reads(["", "a", "b", "c"], one_hot())
+    written = " " + pd.read_csv("test.csv")["c"].fillna(pd.Series(["?", "NA", ""] * 50))
+    pd.DataFrame({"y": Y, "c": written}).to_csv("test.csv", index=False)
+    done = audit("--model", "m.joblib", "--trust-model", "--missing", "?")
+    assert_scores_as(done, scores)
+    assert "not fitted on" not in done.stdout
+
+
 def test_a_model_fitted_on_row_numbers_gets_advice_that_works():
     text = X.assign(y=Y).to_csv()
     inputs = pd.read_csv(io.StringIO(text)).drop(columns="y")

@@ -163,6 +163,14 @@ def test_categoricals_survive_a_csv_and_a_refit(estimator):
     assert_allclose(predict(model.fit(plain, y), plain), fitted.predict(table), atol=1e-9)
 
 
+def test_histogram_boosting_on_an_array_of_codes():
+    codes = np.column_stack([X.a, np.arange(60) % 4])
+    fitted = HistGradientBoostingRegressor(max_iter=2, categorical_features=[1], min_samples_leaf=2)
+    fitted.fit(codes, codes[:, 1] % 2)
+    table = pd.DataFrame({"a": X.a, "code": ["00", "01", "02", "03"] * 15})
+    assert_allclose(predict(adapt(fitted), table), fitted.predict(codes))
+
+
 def test_category_codes_are_those_of_the_training_rows():
     train = pd.DataFrame({"c": pd.Categorical(["z", "a"], categories=["z", "a"])})
     model = adapt(fit=lambda X, y: lambda X: X.c.cat.codes).fit(train, np.zeros(2))

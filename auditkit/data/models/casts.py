@@ -14,7 +14,7 @@ from auditkit.errors import InputError
 
 # Text that pandas.read_csv, and so most training scripts, take for a missing value.
 _MISSING_MARKS = frozenset(
-    {"NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "#N/A", "#NA", "<NA>"}
+    {"", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "#N/A", "#NA", "<NA>"}
 )
 _BOOLEAN_OR_ISO_DATE = re.compile(r"true|false|\d{4}-\d\d-\d\d")
 
@@ -73,7 +73,7 @@ class Levels:
             matches = [v for v in alike.get(_meaning(value), ()) if _may_stand_for(value, v)]
             if len(matches) == 1:
                 respelled[value] = matches[0]
-            elif value in _MISSING_MARKS:
+            elif isinstance(value, str) and value.strip() in _MISSING_MARKS:
                 respelled[value] = np.nan
             else:
                 respelled[value] = str(value) if all_text else value

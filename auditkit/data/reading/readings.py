@@ -56,7 +56,7 @@ class Column:
 
     def without_declared(self, cells: Cells) -> Cells:
         declared = self.options.missing_spellings
-        return emptied(cells, among(cells, declared)) if declared else cells
+        return emptied(cells, among(trimmed(cells), declared)) if declared else cells
 
     @cached_property
     def markers(self) -> list[str]:
