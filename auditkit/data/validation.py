@@ -12,6 +12,7 @@ from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.models import Output
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
+from auditkit.data.vectors import amounts
 from auditkit.errors import InputError, listing, suggestion
 
 # Roles whose columns are not model inputs, unless `features` or a fitted model says they are.
@@ -55,12 +56,7 @@ def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
     for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
         if column is not None:
             values = _finite(table, role, column, everywhere)
-            if (values < 0).any() or not values.any() or (role == "counts" and (values % 1).any()):
-                kind = "whole numbers" if role == "counts" else "numbers"
-                raise InputError(
-                    f"The {role} column {column!r} must hold {kind} of at least 0, not all 0, "
-                    f"but it runs from {values.min():g} to {values.max():g}. Correct it."
-                )
+            amounts(values, f"values of the {role} column {column!r}", whole=role == "counts")
     if roles.time is not None:
         _finite(table, "time", roles.time, everywhere)
     if roles.query is not None and (missing := int(table[roles.query].isna().sum())):

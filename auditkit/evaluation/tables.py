@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditkit.data import validation
 from auditkit.data.columns import numbers
+from auditkit.data.limits import MOST_EXPANDED_ROWS
 from auditkit.data.models import adapt
 from auditkit.data.reading import ReadOptions, Tables, join_predictions, read_tables
 from auditkit.data.roles import Roles
@@ -18,8 +19,6 @@ from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import rows_by_side
 from auditkit.evaluation.image_tables import as_table
 from auditkit.evaluation.modalities import modality_of
-
-_MOST_EXPANDED_ROWS = 5_000_000
 
 
 def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions, model: Any = None) -> Tables:
@@ -120,9 +119,9 @@ def origins_of(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def observations(counts: pd.Series) -> Array:
     """Each row once per observation: holding out a row of counts would hold out a whole cell."""
     repeats = numbers(counts).astype(np.int64)
-    if repeats.sum() > _MOST_EXPANDED_ROWS:
+    if repeats.sum() > MOST_EXPANDED_ROWS:
         raise InputError(
-            f"The counts add up to {repeats.sum():,}, over the limit of {_MOST_EXPANDED_ROWS:,} "
+            f"The counts add up to {repeats.sum():,}, over the limit of {MOST_EXPANDED_ROWS:,} "
             "for cross-validation. Pass train= or split=, or scores=."
         )
     return np.repeat(np.arange(len(counts)), repeats)

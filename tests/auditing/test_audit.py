@@ -135,7 +135,7 @@ def test_a_whole_audit_repeats_and_changes_nothing_that_it_is_given(tmp_path):
         (SCORED.assign(y=SCORED["y"].map({0: "a", 1: "b"})), {"scores": "p"}, "pos_label"),
         (SCORED[:0], {"scores": "p"}, "no rows"),
         ((TEST[FEATURES], TEST["y"].to_numpy()[1:]), {"target": None}, "199"),
-        (SCORED.assign(w=-1), {"scores": "p", "sample_weight": "w"}, "at least 0"),
+        (SCORED.assign(w=-1), {"scores": "p", "sample_weight": "w"}, "negative"),
         (SCORED.assign(s="later"), {"scores": "p", "split": "s"}, "Mark every row"),
         (SCORED, {"scores": "p", "model": MODEL}, "both a model"),
         (SCORED, {"scores": "p", "metric": "r2"}, "not a metric for a binary task"),

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.sample import Array
-from auditkit.errors import InputError, suggestion
 
 Arrange = Callable[[pd.DataFrame], Any]
 Layout = Literal["frame", "array", "sparse"] | Arrange
@@ -70,8 +69,4 @@ _LAYOUTS: dict[str, Arrange] = {"frame": as_frame, "array": as_array, "sparse": 
 
 
 def arrangement(layout: Layout) -> Arrange:
-    if callable(layout):
-        return layout
-    if layout not in _LAYOUTS:
-        raise InputError(f"There is no layout {layout!r}. {suggestion(layout, _LAYOUTS)}")
-    return _LAYOUTS[layout]
+    return layout if callable(layout) else _LAYOUTS[layout]

@@ -11,20 +11,17 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.labels import Labels
+from auditkit.data.limits import MOST_REPEATED_CELLS
 from auditkit.data.models import inspection, layouts
-from auditkit.data.models.boosters import BOOSTERS, is_native, native_predictor
+from auditkit.data.models.boosters import BOOSTERS, is_native
 from auditkit.data.models.casts import Cast, Levels, text_as_category
 from auditkit.data.models.cloning import can_clone, fresh_clone, parts
 from auditkit.data.models.libraries import cause, comes_from
-from auditkit.data.models.mlflow import PythonFunction
 from auditkit.data.models.outputs import Output, joined
-from auditkit.data.models.predicting import Question
+from auditkit.data.models.predicting import Question, checked_model, predictor_of
 from auditkit.data.models.schema import Schema
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
-
-MOST_REPEATED_CELLS = 500_000_000
-_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 
 Trainer = Callable[[Any, Any], Any]
 
@@ -119,7 +116,7 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Any:
-        return _predictor_of(self.estimator)
+        return predictor_of(self.estimator)
 
     def _as_for_training(self, inputs: pd.DataFrame) -> pd.DataFrame:
         table = self.schema.conform(inputs, fitting=True)
@@ -135,7 +132,7 @@ class Model:
     ) -> tuple[Any, tuple[object, ...] | None]:
         if self.trainer is not None:
             fitted = self._detached(self.trainer(argument, y))
-            return fitted, inspection.classes_of(_predictor_of(fitted))
+            return fitted, inspection.classes_of(predictor_of(fitted))
         fitted = fresh_clone(self.estimator, seed)
         if y is not None and self.is_regressor is False and _needs_codes(fitted):
             classes, codes = np.unique(y, return_inverse=True)
@@ -151,7 +148,7 @@ class Model:
                 "fit trained the very object that was passed as model, and so changed it. "
                 "Make fit build a new model on each call."
             )
-        trained = _checked(trained, "fit returned")
+        trained = checked_model(trained, "fit returned")
         if not is_native(trained):
             # Not every framework's models can be copied.
             with suppress(Exception):
@@ -171,7 +168,7 @@ def adapt(
     if fit is not None and not callable(fit):
         raise InputError(f"fit is a {type(fit).__name__}. Pass a function: lambda X, y: model.")
     if model is not None or fit is None:
-        model = _checked(model, "model is")
+        model = checked_model(model, "model is")
     arrange = layouts.arrangement(layout)
     if not inspection.has_been_fitted(model):
         picks_columns = hasattr(inspection.outer_step(model, 0), "transformers")
@@ -179,7 +176,7 @@ def adapt(
             # A ColumnTransformer takes even one field of text as a table.
             arrange = layouts.as_frame
         return Model(model, False, None, Schema(), arrange, fit)
-    predictor = _predictor_of(model)
+    predictor = predictor_of(model)
     schema = inspection.read_schema(model if is_native(model) else predictor)
     if schema.names is not None:
         arrange = layouts.as_frame
@@ -191,30 +188,6 @@ def adapt(
         )
         arrange = layouts.as_positions if positional else layouts.as_numbered_frame
     return Model(model, True, inspection.classes_of(predictor), schema, arrange, fit)
-
-
-def _checked(model: Any, source: str) -> Any:
-    owner = getattr(model, "__self__", None)
-    if getattr(model, "__name__", None) in _METHODS[:3] and comes_from(owner, "sklearn", *BOOSTERS):
-        # The estimator knows its columns and classes; its bare method does not.
-        return owner
-    if isinstance(model, type):
-        raise InputError(f"{source} the class {model.__name__}. Make one: {model.__name__}().")
-    if not (callable(model) or any(hasattr(model, method) for method in _METHODS)):
-        what = "None" if model is None else f"a {type(model).__name__}"
-        raise InputError(
-            f"{source} {what}, which cannot predict. It must be an estimator with a predict "
-            "method, or a function of the inputs."
-        )
-    return model
-
-
-def _predictor_of(estimator: Any) -> Any:
-    if is_native(estimator):
-        return native_predictor(estimator)
-    if comes_from(estimator, "mlflow") and hasattr(estimator, "metadata"):
-        return PythonFunction(estimator)
-    return inspection.unwrap(estimator)
 
 
 def _needs_codes(estimator: Any) -> bool:

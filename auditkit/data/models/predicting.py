@@ -8,10 +8,41 @@ import numpy as np
 
 from auditkit.data.labels import Labels
 from auditkit.data.models import outputs
-from auditkit.data.models.inspection import classes_of, kind_of, outer_step
+from auditkit.data.models.boosters import BOOSTERS, is_native, native_predictor
+from auditkit.data.models.inspection import classes_of, kind_of, outer_step, unwrap
+from auditkit.data.models.libraries import comes_from
+from auditkit.data.models.mlflow import PythonFunction
 from auditkit.data.models.outputs import Output
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
+
+_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
+
+
+def checked_model(model: Any, source: str) -> Any:
+    """The model, if it can predict. `source` starts the message if it cannot."""
+    owner = getattr(model, "__self__", None)
+    if getattr(model, "__name__", None) in _METHODS[:3] and comes_from(owner, "sklearn", *BOOSTERS):
+        # The estimator knows its columns and classes; its bare method does not.
+        return owner
+    if isinstance(model, type):
+        raise InputError(f"{source} the class {model.__name__}. Make one: {model.__name__}().")
+    if not (callable(model) or any(hasattr(model, method) for method in _METHODS)):
+        what = "None" if model is None else f"a {type(model).__name__}"
+        raise InputError(
+            f"{source} {what}, which cannot predict. It must be an estimator with a predict "
+            "method, or a function of the inputs."
+        )
+    return model
+
+
+def predictor_of(estimator: Any) -> Any:
+    """What to call for predictions, in the manner of scikit-learn."""
+    if is_native(estimator):
+        return native_predictor(estimator)
+    if comes_from(estimator, "mlflow") and hasattr(estimator, "metadata"):
+        return PythonFunction(estimator)
+    return unwrap(estimator)
 
 
 class Question:
