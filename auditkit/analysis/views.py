@@ -15,6 +15,7 @@ from auditkit.metrics.registry import Metric
 from auditkit.stats.measuring import difference
 from auditkit.stats.results import Difference
 
+ANY_SHARE = np.inf
 _MODULES = {"image": "images.views", "text": "text.views"}
 _FOLDS = 5
 
@@ -32,14 +33,15 @@ class View:
         `part` gets the evaluation's inputs, indexed by table position.
     columns
         The columns that the part is taken from.
-    may_hold_signal
-        Whether it can predict the target for a good reason, and so is only reported.
+    fair_share
+        How much of the model's gain over chance it may give for a good reason. With `ANY_SHARE`,
+        it is only reported.
     """
 
     name: str
     model: Model
     columns: tuple[str, ...]
-    may_hold_signal: bool = False
+    fair_share: float = 0
 
 
 def views_of(evaluation: Evaluation) -> Iterable[View]:
@@ -50,7 +52,7 @@ def views_of(evaluation: Evaluation) -> Iterable[View]:
 
 
 def seen_through(evaluation: Evaluation, view: View) -> Evaluation:
-    """The evaluation of the view's model: on the same splits or, without train rows, on folds."""
+    """The pooled evaluation of the view's model: on the same splits or, without any, on folds."""
     return replace(
         evaluation,
         source=Source(view.model, is_reference=True),
@@ -59,6 +61,7 @@ def seen_through(evaluation: Evaluation, view: View) -> Evaluation:
         splits=evaluation.splits if evaluation.has_train else _folds(evaluation),
         edits=(*evaluation.edits, *evaluation.masks),
         masks=(),
+        strata=None,
     )
 
 

@@ -8,8 +8,10 @@ import pandas as pd
 
 from auditkit.data.images.folders import folder_table, is_image_folder, subfolders
 from auditkit.data.roles import Roles
-from auditkit.errors import InputError
+from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import rows_by_side
+
+_OF_IMAGES = ("object_mask", "artefact_mask", "embedding")
 
 
 def with_image_roles(data: Any, roles: Roles) -> Roles:
@@ -17,6 +19,8 @@ def with_image_roles(data: Any, roles: Roles) -> Roles:
     if _is_image_array(data):
         return replace(roles, image=roles.image or "image")
     if not is_image_folder(data):
+        if not roles.image and (unused := [role for role in _OF_IMAGES if getattr(roles, role)]):
+            raise InputError(f"{unused[0]}= describes images. Pass their column as image=.")
         return roles
     split = roles.split or ("split" if _has_sides(Path(data)) else None)
     return replace(roles, image=roles.image or "image", target=roles.target or "label", split=split)
@@ -42,8 +46,15 @@ def _is_image_array(source: Any) -> bool:
 
 
 def _has_sides(folder: Path) -> bool:
+    inside = subfolders(folder)
+    names = [path.name for path in inside]
     try:
-        rows_by_side(pd.Series([path.name for path in subfolders(folder)]))
+        rows_by_side(pd.Series(names))
     except InputError:
+        if any(path.name.casefold().startswith("train") and subfolders(path) for path in inside):
+            raise InputError(
+                f"{folder} holds {listing(names)}, which are neither classes nor just a train and "
+                "a test folder. Pass the folder to score, with train= for the one to train on."
+            ) from None
         return False
     return True

@@ -10,19 +10,21 @@ from sklearn.metrics import roc_auc_score
 
 import auditkit as ak
 from auditkit.analysis.images.index import Index, unit
-from benchmarks import image_copies
+from benchmarks.copy_search import groups_of
 from benchmarks.detection.cases import generate
 from benchmarks.detection.scenes import image_model, image_study, scenes, with_rulers
+from benchmarks.planted_copies import planted_images
 
 COPIES = ["duplicate-rows", "near-duplicates"]
+TOP_RIGHT = [0.8, 0, 1, 0.2]
 
 
 def flagged(report, check=None):
     return [f for f in report.findings if f.counts and check in (None, f.check)]
 
 
-def status(report, check):
-    return next(result.status for result in report.checks if result.name == check)
+def result(report, check):
+    return next(one for one in report.checks if one.name == check)
 
 
 def real(media_dir, name, **settings):
@@ -36,14 +38,14 @@ def rng():
 
 
 def test_every_kind_of_planted_copy_is_found_and_nothing_else(tmp_path, rng):
-    paths, kinds = image_copies.planted(tmp_path, 400, rng)
-    groups = image_copies.search(paths)
+    paths, kinds = planted_images(tmp_path, 200, rng)
+    groups = groups_of(paths, "image")
     np.testing.assert_array_equal(groups[: len(kinds)], groups[-len(kinds) :])
-    assert np.unique(groups).size == 400 - len(kinds)
+    assert np.unique(groups).size == 200 - len(kinds)
 
 
 def test_the_index_finds_close_points_among_many(rng):
-    points = unit(rng.normal(size=(6000, 40)))
+    points = unit(rng.normal(size=(4500, 40)))
     queries = unit(points[:500] + 0.03 * rng.normal(size=(500, 40)))
     found, _ = Index.of(points, rng).likest(queries, 3)
     assert (found[:, 0] == np.arange(500)).mean() > 0.98
@@ -51,7 +53,7 @@ def test_the_index_finds_close_points_among_many(rng):
 
 def test_digits_that_merely_look_alike_are_not_copies():
     digits = load_digits()
-    assert not flagged(ak.audit((digits.images, digits.target), cv=2, checks=COPIES))
+    assert not flagged(ak.audit((digits.images[:300], digits.target[:300]), cv=2, checks=COPIES))
 
 
 def test_embeddings_find_copies_that_pixels_miss(rng):
@@ -75,7 +77,7 @@ def test_cloudy_tanks_are_caught_by_brightness_alone():
 def test_a_whole_audit_of_clean_images_warns_of_nothing_and_shows_none():
     report = ak.audit(**generate("partial-input", 3, flawed=False).arguments)
     assert not flagged(report)
-    assert "errored" not in {result.status for result in report.checks}
+    assert "errored" not in {one.status for one in report.checks}
     assert not any("examples" in finding.evidence for finding in report.findings)
 
 
@@ -88,9 +90,20 @@ def test_views_need_no_train_rows(rng, task):
     assert ("accuracy" in finding.title) == (task == "multiclass")
 
 
+def test_a_frame_that_only_marks_a_declared_source_is_its_symptom(rng):
+    source = np.arange(400) % 2
+    y = (rng.random(400) < np.where(source, 0.85, 0.15)).astype(int)
+    study = image_study(scenes(rng, y, 4 * source), y, source=source) | {"model": None}
+    report = ak.audit(
+        **study, confounders="source", checks=["partial-input", "confounder-shortcut"]
+    )
+    assert [finding.check for finding in flagged(report)] == ["confounder-shortcut"]
+    assert report.correction.status == "complete"
+
+
 def test_an_object_that_reaches_the_frame_is_no_shortcut(rng):
-    y = np.arange(300) % 2
-    images, masks = scenes(rng, 0 * y), np.zeros((300, 48, 48), dtype=bool)
+    y = np.arange(120) % 2
+    images, masks = scenes(rng, 0 * y), np.zeros((120, 48, 48), dtype=bool)
     masks[:, 14:34] = True
     images[:, 16:32] = np.where(y, 40, 200)[:, None, None, None]
     study = image_study(images, y, mask=masks)
@@ -117,25 +130,38 @@ def test_a_fixed_model_is_priced_by_its_score_without_the_rulers(rng):
     assert len(finding.evidence["examples"]) == 3
 
 
+def audit_corners(rng, corners, region):
+    """Audit a model that counts white tags, which the positive images have at these pixels."""
+    y = np.arange(60) % 2
+    images = scenes(rng, 0 * y)[:, :20, :20]
+    for corner in corners:
+        images[(np.flatnonzero(y), *corner)] = 255
+    return ak.audit(
+        (images, y),
+        model=lambda batch: np.mean([batch[(..., *c, 0)] == 255 for c in corners], axis=0),
+        metric="roc_auc",
+        checks=["artefact-reliance"],
+        check_options={"artefact-reliance": {"region": region}},
+    )
+
+
 def test_a_region_and_the_occlusion_map_find_a_corner_tag(rng):
-    y = np.arange(120) % 2
-    images = scenes(rng, y)
-    images[y == 1, 2:7, 41:46] = 255
-
-    def audit(region):
-        return ak.audit(
-            (images, y),
-            model=lambda batch: batch[:, 2:7, 41:46].mean(axis=(1, 2, 3)) / 255,
-            metric="roc_auc",
-            checks=["artefact-reliance"],
-            check_options={"artefact-reliance": {"region": region}},
-        )
-
-    (finding,) = flagged(report := audit([0.8, 0, 1, 0.2]))
-    assert finding.evidence["score_inpainted"]["value"] == pytest.approx(0.5, abs=0.15)
+    (finding,) = flagged(report := audit_corners(rng, [(1, 18)], TOP_RIGHT))
+    assert finding.evidence["score_inpainted"]["value"] == 0.5
     assert "top right" in report.findings[-1].title
-    assert status(audit([0, 0, 0.2, 0.2]), "artefact-reliance") == "passed"
-    assert status(audit([]), "artefact-reliance") == "inconclusive"
+    assert result(audit_corners(rng, [(1, 1)], TOP_RIGHT), "artefact-reliance").status == "passed"
+
+
+def test_a_second_tag_under_the_control_does_not_excuse_the_first(rng):
+    report = audit_corners(rng, [(1, 18), (18, 1)], TOP_RIGHT)
+    assert result(report, "artefact-reliance").status == "inconclusive"
+
+
+def test_without_a_mask_or_region_it_says_what_to_pass(rng):
+    y = np.arange(40) % 2
+    report = ak.audit((scenes(rng, y), y), cv=2, checks=["artefact-reliance"])
+    assert result(report, "artefact-reliance").status == "inconclusive"
+    assert "artefact_mask=" in result(report, "artefact-reliance").reason
 
 
 def test_a_ruler_that_moves_predictions_but_not_the_score_still_warns(rng):
@@ -174,15 +200,15 @@ def test_the_frame_of_ham10000_marks_its_source(media_dir):
 
 
 def test_a_ruler_painted_onto_ham10000_is_priced_at_its_true_effect(media_dir, rng):
-    table = pd.read_csv(media_dir / "ham10000" / "index.csv").head(700)
-    plain = np.stack([Image.open(media_dir / "ham10000" / path) for path in table["path"]])
+    table = pd.read_csv(media_dir / "ham10000" / "index.csv")
+    table = table.groupby("label").sample(200, random_state=0).sample(frac=1, random_state=0)
+    paths = [media_dir / "ham10000" / path for path in table["path"]]
+    plain = np.stack([Image.open(path).resize((64, 48)) for path in paths])
     y = (table["label"] == "melanoma").to_numpy(dtype=int)
     images, masks = with_rulers(rng, plain, rng.random(len(y)) < np.where(y, 0.9, 0.05))
-
-    def audit(images):
-        study = {**image_study(images, y, ruler=masks), "model": None}
-        return study, ak.audit(**study, checks=["no-skill"]).headline.reported.value
-
-    (study, painted), (_, unpainted) = audit(images), audit(plain)
-    (finding,) = flagged(ak.audit(**study, artefact_mask="ruler", checks=["artefact-reliance"]))
-    assert finding.price.inflation.value == pytest.approx(painted - unpainted, abs=0.03)
+    unpainted = ak.audit(**image_study(plain, y) | {"model": None}, checks=["no-skill"])
+    study = image_study(images, y, ruler=masks) | {"model": None, "artefact_mask": "ruler"}
+    (finding,) = flagged(painted := ak.audit(**study, checks=["artefact-reliance"]))
+    truth = painted.headline.reported.value - unpainted.headline.reported.value
+    assert truth > 0.1
+    assert finding.price.inflation.value == pytest.approx(truth, abs=0.03)

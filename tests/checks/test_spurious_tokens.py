@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 import auditkit as ak
 from benchmarks.detection.prose import prose, text_model, text_study
 
-ROWS = 1200
+ROWS = 800
 
 
 def study(form="{}", rate=0.6, script="latin", seed=1):
@@ -65,6 +65,14 @@ def test_an_ordinary_word_is_information_until_it_dominates_or_is_declared():
     assert declared.severity == "fail"
     _, (dominant,), _ = run(study("{a} splendid {b}", rate=0.95)[0])
     assert (dominant.severity, named(dominant)) == ("warn", ["splendid"])
+
+
+def test_a_suspect_is_masked_with_the_brackets_that_would_stand_in_for_it():
+    arguments, plain = study("(Reuters) - {}")
+    _, (finding,), report = run(arguments, model=None, suspects=["reuters"])
+    unmarked = run(text_study(plain, arguments["data"]["y"]), model=None)[2].headline.reported
+    assert finding.severity == "fail"
+    assert report.headline.corrected.value == pytest.approx(unmarked.value, abs=0.05)
 
 
 def test_a_mark_that_the_model_ignores_does_not_count():

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import auditkit as ak
 from auditkit.data.images.changes import Inpaint
-from auditkit.data.images.columns import read_masks, read_pictures
+from auditkit.data.images.columns import on_one_scale, read_masks, read_pictures
 from auditkit.data.images.mask import Mask, rectangle
 from auditkit.errors import InputError
 from benchmarks.detection.scenes import image_model, scenes
@@ -22,9 +22,10 @@ GREY = RNG.integers(256, size=(6, 9), dtype=np.uint8)
 QUICK = {"checks": ["duplicate-rows"], "metric": "roc_auc"}
 
 
-def read(folder, image, name="a.png", reader=read_pictures, **options):
+def read(folder, image, name="a.png", **options):
     image.save(folder / name, **options)
-    return reader(pd.Series([name]), folder)[0]
+    (pictures,), _ = on_one_scale([read_pictures(pd.Series([name]), folder)])
+    return pictures[0]
 
 
 def write(folder, paths, images):
@@ -50,6 +51,24 @@ def test_dark_16_bit_files_are_not_exact_copies(tmp_path):
     assert first.signature.digest != second.signature.digest
 
 
+def test_12_bits_in_a_16_bit_file_fill_the_range_and_are_noted(tmp_path):
+    Image.fromarray(np.array([[0, 2048, 4095]], np.uint16)).save(tmp_path / "a.png")
+    (pictures,), (note,) = on_one_scale([read_pictures(pd.Series(["a.png"]), tmp_path)])
+    assert pictures[0].for_model()[0, :, 0].tolist() == [0, 128, 255]
+    assert "4095 as white" in note
+
+
+@pytest.mark.parametrize("recast", [np.uint16, lambda a: a / 100, lambda a: (a - 128.0) / 40])
+def test_the_reference_model_sees_train_and_test_alike_in_any_units(recast):
+    def brier(images):
+        test, train = (images[40:], Y[40:]), (images[:40], Y[:40])
+        return ak.audit(test, train=train, **QUICK | {"metric": "brier"}).headline.reported.value
+
+    images = scenes(np.random.default_rng(0), Y, -2 * Y)
+    images[0, 0, 0] = 0, 0, 255
+    assert brier(recast(images)) == pytest.approx(brier(images), abs=0.01)
+
+
 def test_what_is_transparent_lies_on_white(tmp_path):
     rgba = np.array([[[9, 9, 9, 0], [10, 20, 30, 255]]], dtype=np.uint8)
     assert read(tmp_path, Image.fromarray(rgba)).rgb().tolist() == [[[255] * 3, [10, 20, 30]]]
@@ -71,7 +90,8 @@ def test_masks_are_read_however_they_mark(tmp_path, kind):
         "deep": inside.astype(np.uint16),
         "alpha": (inside[..., None] * [0, 0, 0, 255]).astype(np.uint8),
     }
-    mask = read(tmp_path, Image.fromarray(stored[kind]), reader=read_masks)
+    Image.fromarray(stored[kind]).save(tmp_path / "mask.png")
+    (mask,) = read_masks(pd.Series(["mask.png"]), tmp_path)
     np.testing.assert_array_equal(mask.at(*inside.shape), inside)
 
 
@@ -120,6 +140,17 @@ def test_a_folder_with_a_table_or_loose_images_is_refused(tmp_path):
     (tmp_path / "index.csv").write_text("path,label")
     with pytest.raises(InputError, match="Pass that table"):
         ak.audit(tmp_path)
+
+
+def test_train_and_val_folders_are_not_taken_for_classes(tmp_path):
+    write(tmp_path, ["train/a/0.png", "train/b/1.png", "val/a/2.png"], IMAGES[:3])
+    with pytest.raises(InputError, match="with train= for the one to train on"):
+        ak.audit(tmp_path)
+
+
+def test_a_mask_without_images_is_refused():
+    with pytest.raises(InputError, match="artefact_mask= describes images"):
+        ak.audit(pd.DataFrame({"path": "a.png", "m": "", "y": Y}), target="y", artefact_mask="m")
 
 
 def test_a_model_gets_files_in_batches_by_paths_relative_to_the_table(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -29,6 +30,14 @@ def test_a_function_gets_strings_or_a_table(table, text, kind):
     assemble(table, roles, model=lambda texts: seen.append(texts) or np.zeros(len(texts)) + 0.3)
     assert type(seen[0]) is kind
     assert list(seen[0] if kind is list else seen[0]["body"]) == list(table["body"][400:])
+
+
+def test_texts_in_a_file_reach_the_model_as_written(tmp_path):
+    texts, seen = ["  two  spaces ", "NA", "007", "null"], []
+    pd.DataFrame({"body": texts, "y": [0, 1, 0, 1]}).to_csv(tmp_path / "t.csv", index=False)
+    roles = Roles(target="y", text="body")
+    assemble(tmp_path / "t.csv", roles, model=lambda batch: seen.append(batch) or [0.3] * 4)
+    assert seen[0] == texts
 
 
 def test_missing_texts_are_kept_and_noted(table):
@@ -67,6 +76,18 @@ def test_a_pipeline_on_two_fields_shows_which_one_is_enough(table):
     ]
 
 
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_column_transformer_gets_a_table(table, is_fitted):
+    table["size"] = table["body"].str.len() / 100
+    plain = [("passthrough", ["size"])] if is_fitted else []
+    words = make_column_transformer((TfidfVectorizer(), "body"), *plain)
+    model, inputs = make_pipeline(words, LogisticRegression()), table[["body", "size"]]
+    fitted = clone(model).fit(inputs[:400], table["y"][:400])
+    given = fitted if is_fitted else model
+    evaluation, _ = assemble(table, Roles(**ROLES, text="body"), model=given)
+    assert evaluation.sample.scores == pytest.approx(fitted.predict_proba(inputs[400:])[:, 1])
+
+
 def test_snli_hypotheses_give_the_label_away(media_dir):
     roles = {"target": "label", "split": "split", "text": ["premise", "hypothesis"]}
     checks = ["duplicate-rows", "near-duplicates", "partial-input"]
@@ -84,3 +105,5 @@ def test_length_warns_only_where_the_model_does_no_better(table, lead, severity)
     (finding,) = report.findings
     assert finding.severity == severity
     assert "length" in finding.title
+    (result,) = (check for check in report.checks if check.name == "partial-input")
+    assert result.status == {"warn": "flagged", "info": "passed"}[severity]

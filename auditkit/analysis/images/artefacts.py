@@ -67,6 +67,12 @@ class Artefact:
         )
         return [self._mean(net, marked | ~marked) for net in (ours - theirs + influence).T]
 
+    @property
+    def gross_shift(self) -> float:
+        """The largest mean change of an output on inpainting, the edit's own effect included."""
+        mass = self.evaluation.out_of_fold.mass
+        return float(np.abs(np.average(self._changes(self.inpainted), 0, mass)).max())
+
     def pasting(self, output: int) -> Difference:
         """The mean change of an output when the artefact is pasted into clean images."""
         pasted = self._changed({row: self._paste(row) for row in self._rows(marked=False)})

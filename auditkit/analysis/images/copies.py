@@ -17,6 +17,8 @@ from auditkit.evaluation.thumbnails import grey
 Pairs = tuple[Array, Array, Array]
 
 _ALIKE = 0.9
+# Smaller images are alike by chance, so they may differ less, in proportion to their pixels.
+_ENOUGH_PIXELS = 32 * 32
 _ALIKE_SKETCHES = 0.8
 _ALIKE_EMBEDDINGS = 0.95
 # Digits or bottles all look alike, so a copy must also stand out from an ordinary neighbour.
@@ -36,8 +38,10 @@ def near_pairs(evaluation: Evaluation) -> Pairs:
     """First rows, second rows and similarities, by pixels and by any embeddings."""
     rows = np.unique(exact_groups(evaluation), return_index=True)[1]
     pictures, rng = _pictures(evaluation), evaluation.rng("image copies")
-    shades = np.stack([grey(pictures[at].signature.thumbnail).astype(np.float16) for at in rows])
-    searches = [_by_pixels(shades, rng)]
+    signatures = [pictures[at].signature for at in rows]
+    shades = np.stack([grey(one.thumbnail).astype(np.float16) for one in signatures])
+    sizes = np.array([one.width * one.height for one in signatures])
+    searches = [_by_pixels(shades, sizes, rng)]
     if column := evaluation.roles.embedding:
         searches.append(_by_embedding(_vectors(evaluation.table[column])[rows], rng))
     first, second, similarity = map(np.concatenate, zip(*searches, strict=True))
@@ -57,7 +61,7 @@ def _pictures(evaluation: Evaluation) -> list[Picture]:
     return list(evaluation.table[evaluation.roles.image])
 
 
-def _by_pixels(shades: Array, rng: np.random.Generator) -> Pairs:
+def _by_pixels(shades: Array, sizes: Array, rng: np.random.Generator) -> Pairs:
     index = Index.of(sketches(shades, 0), rng)
     searched = range(0, len(CROPS), 2)
     answers = [index.likest(sketches(shades, crop), _ORDINARY + 1) for crop in searched]
@@ -71,7 +75,8 @@ def _by_pixels(shades: Array, rng: np.random.Generator) -> Pairs:
     is_match = similarity >= _ALIKE
     rest = np.isin(first, np.union1d(first[is_match], second[is_match])) & ~is_likely
     similarity[rest] = likeness(shades, first[rest], second[rest], crops[rest])
-    return _outstanding(first, second, similarity, _ALIKE)
+    detail = np.minimum(np.maximum(sizes[first], sizes[second]) / _ENOUGH_PIXELS, 1)
+    return _outstanding(first, second, similarity, 1 - (1 - _ALIKE) * detail)
 
 
 def _by_embedding(vectors: Array, rng: np.random.Generator) -> Pairs:
@@ -94,7 +99,7 @@ def _candidates(found: Array, cosines: Array) -> Pairs:
     return first, others[first, at], by_other[first, at]
 
 
-def _outstanding(first: Array, second: Array, similarity: Array, least: float) -> Pairs:
+def _outstanding(first: Array, second: Array, similarity: Array, least: Array | float) -> Pairs:
     """The pairs that are alike, and far more so than either image is to its other candidates."""
     size = max(first.max(initial=0), second.max(initial=0)) + 1
     ordinary = np.where(np.bincount(first, minlength=size) == _ORDINARY, 1.0, 0.0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from auditkit.analysis.views import View
+from auditkit.analysis.views import ANY_SHARE, View
 from auditkit.data.images.mask import Mask
 from auditkit.data.images.picture import SIDE, Signature
 from auditkit.data.sample import Array
@@ -23,7 +23,7 @@ from auditkit.evaluation.thumbnails import (
 
 _FRAME = np.pad(np.zeros((SIDE * 8 // 10,) * 2, dtype=bool), SIDE // 10, constant_values=True)
 _KINDS_OF_FILE = 64
-_MID_GREY = np.full((1, 3), 128)
+_MID_GREY, _WHITE = 128, np.uint8(255)
 
 
 def views(evaluation: Evaluation) -> Iterator[View]:
@@ -31,23 +31,23 @@ def views(evaluation: Evaluation) -> Iterator[View]:
     image, mask = str(evaluation.roles.image), evaluation.roles.object_mask
     parts = _Parts(image, evaluation.table[mask] if mask else None)
 
-    def view(name: str, part: Callable[[pd.DataFrame], Array], may_hold_signal: bool) -> View:
-        return View(name, linear_model(evaluation.labels, part), (image,), may_hold_signal)
+    def view(name: str, part: Callable[[pd.DataFrame], Array], fair_share: float = 0) -> View:
+        return View(name, linear_model(evaluation.labels, part), (image,), fair_share)
 
-    yield view("the background's brightness", parts.brightness, False)
-    yield view("the frame", parts.frame, False)
+    yield view("the background's brightness", parts.brightness)
+    yield view("the frame", parts.frame)
     signatures = parts.signatures(evaluation.table)
     if len(set(map(_kind, signatures))) > 1:
         # It names no column, so that it is a finding of its own beside those about pixels.
         yield View(
             "the image's size or format", linear_model(evaluation.labels, parts.dimensions), ()
         )
-    yield view("the overall colour", parts.colour, True)
+    yield view("the overall colour", parts.colour, ANY_SHARE)
     if any(signature.file_bytes for signature in signatures):
-        yield view("the file's size", parts.file_size, True)
+        yield view("the file's size", parts.file_size, ANY_SHARE)
     if mask:
-        yield view("the object's outline", parts.outline, True)
-        yield view("the image without its object", parts.without_object, True)
+        yield view("the object's outline", parts.outline, ANY_SHARE)
+        yield view("the image without its object", parts.without_object, ANY_SHARE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +97,11 @@ class _Parts:
     def _background(self, inputs: pd.DataFrame) -> Array:
         """The median colour of the frame outside the object; mid-grey if the object fills it."""
         frames = thumbnails_of(inputs[self.image])[:, _FRAME]
-        pairs = zip(frames, ~self._objects(inputs)[:, _FRAME], strict=True)
-        outside = (frame[shown] if shown.any() else _MID_GREY for frame, shown in pairs)
-        return np.stack([np.median(colours, axis=0) for colours in outside])
+        hidden = self._objects(inputs)[:, _FRAME, None]
+        ordered = np.sort(np.where(hidden, _WHITE, frames), axis=1, kind="stable")
+        shown = (~hidden).sum(axis=1, keepdims=True)
+        middles = np.take_along_axis(ordered, np.hstack([shown - 1, shown]) // 2, axis=1)
+        return np.where(shown[:, 0], middles.mean(axis=1), _MID_GREY)
 
 
 def _kind(signature: Signature) -> str:

@@ -16,6 +16,15 @@ from auditkit.stats.results import Difference, one_sided
 
 # Outputs that are not probabilities are read in spans of this many standard deviations.
 _SPAN = 4
+_NOTHING_MARKED = (
+    "No artefact is marked. Pass artefact_mask=, a column of masks; or, if it has one place in "
+    "every image, set region = [0.8, 0, 1, 0.1] (left, top, right, bottom) under "
+    "[check_options.artefact-reliance]."
+)
+_CONTROL_MATTERS = (
+    "Inpainting the artefact affects the model, but so does inpainting the opposite side of the "
+    "image. Either it reads something there too, or it reacts to any edit."
+)
 
 
 @check(family="shortcuts", stage="shortcuts", about="data", needs=("image", "model", "target"))
@@ -37,13 +46,14 @@ def artefact_reliance(
     The artefact is where `artefact_mask` says or, without one, in the `region` of every image:
     left, top, right and bottom, from 0 to 1. It is inpainted, and clean images are inpainted
     under borrowed masks. The control inpaints as much, but beside the artefact. It warns if the
-    score is significantly below the control's, by at least the price floor.
+    score is significantly below the control's, by at least the price floor. If the control does
+    as much harm, as where a second tag lies opposite the first, it is inconclusive.
 
     Where the score holds, it warns if removing the artefact moves your model's probability by
     `serious_shift` more than the same edit moves it on clean images. From `least_shift` on, that
     is information: a model of few images reacts to any mark by chance. For other outputs, both
     are shares of four standard deviations. It also pastes the artefact into clean images, and
-    maps the effect of covering each of 25 squares in up to 32 test images.
+    maps the effect on your model of covering each of 25 squares in up to 32 test images.
 
     It does not find artefacts. It misses what lies outside the mask, such as a shadow, and
     counts any real signal under the mask as the artefact's.
@@ -64,12 +74,12 @@ def artefact_reliance(
         masks = dict.fromkeys(range(len(baseline.table)), rectangle(region)) if region else {}
     artefact = Artefact(baseline, masks)
     if not (column or region):
-        yield Signal("No artefact is marked: pass artefact_mask=, or set a region.", "undecided")
+        yield Signal(_NOTHING_MARKED, "undecided")
     elif (marked := artefact.is_marked.sum()) < FEWEST_IMAGES:
         yield Signal(f"Too few test images have the artefact: {marked}.", "undecided")
     else:
         yield from _on_removal(artefact, least_shift, serious_shift)
-    if masks or baseline.roles.examples or not baseline.source.is_reference:
+    if baseline.roles.examples or not baseline.source.is_reference:
         yield _on_occlusion(baseline)
 
 
@@ -101,11 +111,13 @@ def _on_removal(artefact: Artefact, least: float, serious: float) -> Iterator[Si
         evidence=evidence,
     )
     yield on_score
+    if fall.value >= evaluation.floor:
+        return
+    loss = evaluation.loss_from(inpainted)
+    is_affected = loss.value >= 2 * evaluation.floor and loss.low > 0
     # The reference model reacts to any mark, which says nothing of the data.
-    if fall.value < evaluation.floor and not evaluation.source.is_reference:
-        outputs = outputs_of(evaluation.out_of_fold)[:, at]
-        are_shares = evaluation.labels.classes and 0 <= outputs.min() <= outputs.max() <= 1
-        span = 1 if are_shares else _SPAN * outputs.std() or 1
+    if not evaluation.source.is_reference:
+        span = _span(evaluation, at)
         yield replace(
             on_score,
             title=f"Inpainting the artefact changes the mean {output_names(evaluation)[at]} by "
@@ -118,6 +130,16 @@ def _on_removal(artefact: Artefact, least: float, serious: float) -> Iterator[Si
             advisory=bool(abs(shifts[at].value) < serious * span),
             advice=artefact.removal.advice,
         )
+        if not artefact.has_clean_images:
+            is_affected |= artefact.gross_shift - abs(shifts[at].value) >= least * span
+    if is_affected:
+        yield Signal(_CONTROL_MATTERS, "undecided")
+
+
+def _span(evaluation: Evaluation, output: int) -> float:
+    outputs = outputs_of(evaluation.out_of_fold)[:, output]
+    are_shares = evaluation.labels.classes and 0 <= outputs.min() <= outputs.max() <= 1
+    return 1 if are_shares else _SPAN * outputs.std() or 1
 
 
 def _size_of(shift: Difference) -> Difference:

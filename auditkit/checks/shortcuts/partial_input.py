@@ -1,9 +1,10 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from auditkit.analysis.confounding.strata import Stratified, scored, strata_of
-from auditkit.analysis.views import gain_over_chance, seen_through, views_of
+from auditkit.analysis.views import ANY_SHARE, gain_over_chance, seen_through, views_of
 from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
@@ -41,7 +42,8 @@ def partial_input(
 
     Other parts can predict for a good reason, and are only reported: the overall colour, the
     file's size, the object's outline, and the image without its object. Where confounders are
-    declared, each part is also scored within them.
+    declared, each part is also scored within them. One that says nothing there is a mark of the
+    confounder, and only information once confounder-shortcut has warned.
 
     It shows that the data allows a shortcut, not that your model takes it. It misses a shortcut
     that a linear model cannot see.
@@ -55,17 +57,21 @@ def partial_input(
     ----------
     Collect every class in the same way, or score on rows that are matched on that part.
     """
-    metric, floor = get("r2"), least_r2
+    metric, chance, floor = get("r2"), 0.0, least_r2
     if evaluation.labels.classes:
-        metric, floor = get("roc_auc"), least_auc - 0.5
+        metric, chance, floor = get("roc_auc"), 0.5, least_auc - 0.5
     name = metric_name(metric.name)
-    whole = measure(scored(evaluation.sample), metric, seed=evaluation.seed)
+    whole = measure(replace(scored(evaluation.sample), strata=None), metric, seed=evaluation.seed)
     reported: list[dict[str, object]] = []
     figures: list[str] = []
     for view in views_of(evaluation):
         seen = seen_through(evaluation, view)
         gain, (figure, evidence) = gain_over_chance(seen, metric), _scores(seen, metric)
-        if not view.may_hold_signal:
+        limit = np.inf
+        if view.fair_share < ANY_SHARE:
+            limit = max(floor, view.fair_share * (whole.value - chance))
+            within = evidence.get("within_confounders")
+            is_explained = within is not None and within.value - chance < limit
             yield Signal(
                 f"{capital(view.name)} alone gives {name} {figure}; the model has {point(whole)}."
                 + _on_accuracy(seen),
@@ -73,18 +79,19 @@ def partial_input(
                 view.columns,
                 effect=gain,
                 quantity=f"its gain in {name} over chance",
-                floor=floor,
+                floor=limit,
                 p_value=one_sided(gain),
                 advice=_ADVICE,
+                symptom_of="confounder-shortcut" if is_explained else None,
                 evidence={"part": view.name, **evidence, "whole_input": whole},
             )
-        elif gain.value >= floor and gain.low > 0:
+        if floor <= gain.value < limit and gain.low > 0:
             reported.append({"part": view.name, **evidence})
-            figures.append(f"{view.name} ({point(seen.score(metric))})")
+            figures.append(f"{view.name} ({point(evidence['alone'])})")
     if reported:
         yield Signal(
-            f"The target can be predicted from {joined(figures)}, in {name}, where the model has "
-            f"{point(whole)}. That may be real signal.",
+            f"The model has {name} {point(whole)}. The target can also be predicted from "
+            f"{joined(figures)}, which may be real signal.",
             "note",
             evidence={"parts": reported},
         )

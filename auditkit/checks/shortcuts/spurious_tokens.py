@@ -37,10 +37,11 @@ def spurious_tokens(
     surrounds it. Most hits simply mean the label, and are information. Three kinds are masked in
     the test texts, and count if the score then falls significantly, by at least the price floor:
 
-    Declared suspects fail. Source marks warn: they are in `least_share` of a class's texts, five
-    times as common there as elsewhere, and either look machine-made (markup, brackets, an address,
-    a code) or nearly always open or close the text. A dominant token warns: alone it reaches an
-    AUC of `least_auc`, and beats a linear model of the rest of the text.
+    Declared suspects fail, and are masked with any source mark that holds them. Source marks warn:
+    they are in `least_share` of a class's texts, five times as common there as elsewhere, and
+    either look machine-made (markup, brackets, an address, a code) or nearly always open or close
+    the text. A dominant token warns: alone it reaches an AUC of `least_auc`, and beats a linear
+    model of the rest of the text.
 
     It cannot know what a word means. It misses an ordinary word that marks a source without
     dominating, unless you declare it, and a style that is spread over many words.
@@ -53,13 +54,16 @@ def spurious_tokens(
     ----------
     Strip headers, footers and tags before training, or collect every class from every source.
     """
-    yield from _suspects(evaluation)
     scans = [scan(evaluation, field) for field in fields_of(evaluation)]
-    declared = set(map(tokens, evaluation.roles.suspects))
-    cues = [cue for one in scans for cue in one.cues if tokens(cue.phrase) not in declared]
-    if marks := source_marks(cues, least_share):
+    cues = [cue for one in scans for cue in one.cues]
+    declared = set(map(tokens, _suspect_words(evaluation))) - {()}
+    marks = source_marks(cues, least_share)
+    # Erasing "Reuters" from "(Reuters)" would leave brackets that say as much.
+    framed = [mark for mark in marks if any(spans(word, mark.phrase) for word in declared)]
+    yield from _suspects(evaluation, framed)
+    cues = [cue for cue in cues if cue not in marks and tokens(cue.phrase) not in declared]
+    if marks := [mark for mark in marks if mark not in framed]:
         yield _masking(evaluation, marks, "looks like a mark of the source")
-    cues = [cue for cue in cues if cue not in marks]
     if strong := dominant(evaluation, cues, least_auc):
         yield _masking(evaluation, strong, "says more than all the rest of the text")
     if plain := [cue for cue in cues if cue not in strong][:_MOST_LISTED]:
@@ -78,7 +82,7 @@ def spurious_tokens(
             f"{n_texts:,} independent texts.",
             "undecided",
         )
-    elif not (marks or strong):
+    elif not (marks or framed or strong):
         yield Signal(
             f"Of {n_terms:,} tokens and pairs in {n_texts:,} independent texts, none looks like "
             "the mark of one class's source, or says more than the rest of the text.",
@@ -86,23 +90,28 @@ def spurious_tokens(
         )
 
 
-def _suspects(evaluation: Evaluation) -> Iterator[Signal]:
-    """Suspect words are masked together, since each may stand in for another."""
+def _suspect_words(evaluation: Evaluation) -> list[str]:
+    return [str(word) for word in evaluation.roles.suspects if word not in evaluation.features]
+
+
+def _suspects(evaluation: Evaluation, framed: list[Cue]) -> Iterator[Signal]:
+    """Suspect words and the marks that hold them are masked together: each may stand for all."""
     suspects, fields = evaluation.roles.suspects, fields_of(evaluation)
     if columns := tuple(name for name in suspects if name in evaluation.features):
         title = f"The model is given {listing(columns)}, declared suspect."
         yield Signal(title, "price", columns, repair=DropColumns(columns), declared=True)
-    words = [str(word) for word in suspects if word not in columns]
+    words = _suspect_words(evaluation)
     rows = {(field, word): _holders(evaluation, field, word) for word in words for field in fields}
     present = tuple(place for place, holders in rows.items() if holders)
     if absent := [word for word in words if not any(rows[field, word] for field in fields)]:
         title = f"No test text holds {listing(absent)}, declared suspect, as a whole word."
         yield Signal(title, "undecided")
     if present:
-        repair, n_rows = MaskPhrases(Erase(present)), len(set().union(*rows.values()))
+        repair = MaskPhrases(Erase((*present, *erasing(framed).phrases)))
+        n_rows = len(set().union(*rows.values()))
         yield Signal(
             f"{share(n_rows, evaluation.test_rows.size)} test rows hold a declared suspect: "
-            f"{repair.named}.",
+            f"{listing(dict.fromkeys(word for _, word in present), most=3)}.",
             "price",
             tuple(dict(present)),
             repair=repair,

@@ -11,6 +11,9 @@ MOST_PIXELS = 80_000_000
 # Pillow reads more, but hands some formats to outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _CHANNELS = (1, 3, 4)
+# Scanners often keep 12 bits in a file of 16.
+_WHITES = (1, 255, 4095, 65535)
+_WILD = 0.01
 
 Limits = tuple[float, float]
 
@@ -58,19 +61,16 @@ def _channels_last(array: Array) -> Array:
     return pixels
 
 
-def limits_of(arrays: list[Array]) -> Limits:
-    """The values of black and white. They are round, so that train and test agree on them."""
-    if all(array.dtype == np.uint8 for array in arrays):
-        return 0, 255
-    low = min(float(array.min()) for array in arrays)
-    high = max(float(array.max()) for array in arrays)
-    if low < 0:
-        bound = float(2 ** np.ceil(np.log2(max(-low, high))))
-        return -bound, bound
-    if all(array.dtype.kind == "u" and array.itemsize == 2 for array in arrays):
-        return 0, 65535
-    # Resampling can take values a little past white.
-    return 0, next((white for white in (1, 255, 65535) if high <= 1.5 * white), high)
+def limits_of(extremes: Array) -> Limits:
+    """The values of black and white, from a row for each image: its least and greatest value."""
+    if extremes.dtype.kind in "biu" and extremes.min() >= 0:
+        high = int(extremes.max())
+        return 0, next((white for white in _WHITES if high <= white), high)
+    # One image with a wild value must not turn all the others black.
+    lows, highs = extremes.astype(float).T
+    black = min(float(np.quantile(lows, _WILD, method="lower")), 0)
+    white = float(np.quantile(highs, 1 - _WILD, method="higher"))
+    return black, white if white > black else black + 1
 
 
 def as_rgb(pixels: Array, limits: Limits) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +42,8 @@ class Mask:
     def _read(self) -> Array:
         pixels, _ = decoding.stored(self.source)
         has_alpha = pixels.shape[2] == 4 and pixels[..., 3].min() < max(pixels.max(), 1)
-        values = pixels[..., 3] if has_alpha else pixels[..., :3].max(axis=2)
+        colours = np.moveaxis(pixels[..., :3], 2, 0)
+        values = pixels[..., 3] if has_alpha else reduce(np.maximum, colours)
         inside: Array = values > _FAINT * values.max()
         return inside
 

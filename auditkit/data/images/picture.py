@@ -23,7 +23,11 @@ class Change(Hashable, Protocol):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Signature:
-    """All that is kept of an image. `thumbnail` is RGB, and `SIDE` pixels square."""
+    """All that is kept of an image.
+
+    `thumbnail` is RGB, and `SIDE` pixels square. `extremes` are the least and greatest value of
+    an image that is not stored in eight bits.
+    """
 
     digest: bytes
     thumbnail: Array
@@ -31,11 +35,12 @@ class Signature:
     height: int
     format: str
     file_bytes: int
+    extremes: Array | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picture:
-    """A file or an array, and the changes to make to it. `limits` are an array's own."""
+    """A file or an array, and the changes to make to it. `limits` are black and white."""
 
     source: Path | Array
     limits: decoding.Limits = (0, 255)
@@ -77,12 +82,13 @@ class Picture:
         image = Image.fromarray(decoding.as_rgb(pixels, self.limits))
         thumbnail = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
         file_bytes = self.source.stat().st_size if isinstance(self.source, Path) else 0
-        return Signature(digest, thumbnail, image.width, image.height, kind, file_bytes)
+        extremes = None if stored.dtype == np.uint8 else np.array([stored.min(), stored.max()])
+        return Signature(digest, thumbnail, *image.size, kind, file_bytes, extremes)
 
     def _finished(self, pixels: Array) -> Array:
         if isinstance(self.source, Path):
             decoding.require_finite(pixels)
-            pixels = decoding.as_rgb(pixels, decoding.limits_of([pixels]))
+            pixels = decoding.as_rgb(pixels, self.limits)
         for change in self.changes:
             pixels = change(pixels)
         return pixels

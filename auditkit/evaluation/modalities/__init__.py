@@ -20,6 +20,11 @@ class Modality(Protocol):
     ) -> tuple[pd.DataFrame, list[str]]:
         """A table read from `folder`, with its inputs checked, and notes for the user."""
 
+    def prepared(
+        self, frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
+    ) -> tuple[dict[str, pd.DataFrame], list[str]]:
+        """The tables with their inputs checked, and notes. Paths start from a table's folder."""
+
     def layout(self, roles: Roles) -> Callable[[pd.DataFrame], object] | None:
         """How inputs become the argument of a user's model, if not as the user gave them."""
 

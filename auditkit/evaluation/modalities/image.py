@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.images.columns import read_masks, read_pictures
+from auditkit.data.images.columns import on_one_scale, read_masks, read_pictures
 from auditkit.data.images.picture import Picture
 from auditkit.data.labels import Labels
 from auditkit.data.models import Model
@@ -38,13 +38,27 @@ class Images(Sequence[Any]):
 
 
 def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    frames, notes = prepared({"data": frame}, roles, {"data": folder})
+    return frames["data"], notes
+
+
+def prepared(
+    frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
     readers = {
         roles.object_mask: read_masks,
         roles.artefact_mask: read_masks,
         roles.image: read_pictures,
     }
-    read = {name: readers[name](frame[name], folder) for name in frame.columns if name in readers}
-    return frame.assign(**read), []
+    read = {
+        name: {c: readers[c](frame[c], folders[name]) for c in frame.columns if c in readers}
+        for name, frame in frames.items()
+    }
+    with_images = [columns for columns in read.values() if roles.image in columns]
+    scaled, notes = on_one_scale([columns[roles.image] for columns in with_images])
+    for columns, pictures in zip(with_images, scaled, strict=True):
+        columns[roles.image] = pictures
+    return {name: frame.assign(**read[name]) for name, frame in frames.items()}, notes
 
 
 def layout(roles: Roles) -> Batched:

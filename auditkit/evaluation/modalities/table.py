@@ -11,7 +11,14 @@ from auditkit.evaluation.boosting import Boosting
 
 
 def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    return frame, []
+    frames, notes = prepared({"data": frame}, roles, {"data": folder})
+    return frames["data"], notes
+
+
+def prepared(
+    frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    return frames, []
 
 
 def layout(roles: Roles) -> None:

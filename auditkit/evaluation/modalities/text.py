@@ -28,13 +28,26 @@ _INVERSE_PENALTY = 3
 
 
 def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    fields = {name: _strings(frame[name]) for name in roles.text if name in frame.columns}
-    notes = [
-        f"{name!r} has no text in {blank:,} of {len(frame):,} rows. They are kept as empty texts."
-        for name, texts in fields.items()
-        if (blank := sum(not text.strip() for text in texts))
-    ]
-    return frame.assign(**fields), notes
+    frames, notes = prepared({"data": frame}, roles, {"data": folder})
+    return frames["data"], notes
+
+
+def prepared(
+    frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    frames = {
+        name: frame.assign(**{c: _strings(frame[c]) for c in roles.text if c in frame.columns})
+        for name, frame in frames.items()
+    }
+    notes = []
+    for field in roles.text:
+        texts = [text for frame in frames.values() for text in frame.get(field, ())]
+        if blank := sum(not text.strip() for text in texts):
+            notes.append(
+                f"{field!r} has no text in {blank:,} of {len(texts):,} rows. They are kept as "
+                "empty texts."
+            )
+    return frames, notes
 
 
 def layout(roles: Roles) -> Arrange:

@@ -31,16 +31,16 @@ class MaskPhrases:
     erase: Erase
 
     @property
-    def named(self) -> str:
+    def _named(self) -> str:
         return listing(dict.fromkeys(phrase for _, phrase in self.erase.phrases), most=3)
 
     @property
     def label(self) -> str:
-        return f"with {self.named} masked"
+        return f"with {self._named} masked"
 
     @property
     def advice(self) -> str:
-        return f"Strip {self.named} from every text, and retrain."
+        return f"Strip {self._named} from every text, and retrain."
 
     def edit(self, evaluation: Evaluation) -> Evaluation:
         return evaluation.masked(self.erase)
