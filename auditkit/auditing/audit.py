@@ -110,7 +110,8 @@ def run_audit(
         proceedings.run(selection, announce)
         corrected, correction = correct(reported, proceedings.flaws)
         announce("describing the model")
-        metrics, described = scorecard(reported), exhibits(reported)
+        metrics = scorecard(reported)
+        described = exhibits(reported, with_reliance=selection.includes("shortcuts"))
     if reported.source.ration and reported.source.ration.has_refused:
         notes.append(
             f"max_refits={settings.max_refits} cut some refits, so the model was then treated as "

@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-_PATIENTS = 1000
-_FRESH_PATIENTS = 8000
+_PATIENTS = 1600
+_FRESH_PATIENTS = 6000
 _STAYS = 6
 # Log odds of readmission: the hospitals differ in policy, which says nothing about a patient.
 _HOSPITALS = {"Northgate": -1.9, "Riverside": -0.6, "St Anne": 0.6, "University": 1.9}
@@ -57,7 +57,7 @@ def readmission_study(seed: int = 0, *, flawed: bool = True) -> Study:
 
 def _stays(rng: np.random.Generator, patients: int, flawed: bool) -> pd.DataFrame:
     patient = np.repeat(np.arange(patients), _STAYS)
-    age, height, weight, frailty = rng.normal(size=(4, patients))[:, patient]
+    age, height, weight, distance, deprivation, frailty = rng.normal(size=(6, patients))[:, patient]
     hospital = rng.choice(list(_HOSPITALS), patients)[patient]
     hba1c, creatinine, sodium, severity = rng.normal(size=(4, len(patient)))
     # No column measures frailty, so a model can only remember it, patient by patient.
@@ -73,6 +73,8 @@ def _stays(rng: np.random.Generator, patients: int, flawed: bool) -> pd.DataFram
             "age": np.round(66 + 11 * age),
             "height_cm": np.round(169 + 9 * height, 1),
             "weight_kg": np.round(79 * np.exp(0.18 * weight), 1),
+            "distance_km": np.round(np.exp(2 + 0.7 * distance), 1),
+            "deprivation": np.round(50 + 15 * deprivation, 1),
             "hba1c": np.round(6.6 + 0.8 * hba1c, 1),
             "creatinine": np.round(np.exp(0.3 * creatinine), 2),
             "sodium": np.round(139 + 3 * sodium),

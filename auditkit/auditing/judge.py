@@ -59,7 +59,7 @@ class Judge:
             outcome: Outcome = "passed" if signal.basis == "clear" else "inconclusive"
             return Ruling(signal, outcome, signal.title)
         if signal.basis == "test" and not self._is_found(signal):
-            return self._not_found(signal, evaluation)
+            return self._unproven(signal, evaluation)
         pricing = price(evaluation, signal.repair, self.reported) if signal.repair else None
         if signal.basis == "note":
             return Ruling(signal, "info", signal.title, True, pricing)
@@ -72,6 +72,15 @@ class Judge:
         is_imagined = evaluation.split_is_assumed and self.check.stage == "rows"
         is_certain = (signal.basis == "proof" or signal.declared) and not is_imagined
         return Ruling(signal, "fail" if is_certain else "warn", signal.title, True, pricing)
+
+    def _unproven(self, signal: Signal, evaluation: Evaluation) -> Ruling:
+        """An effect large enough to matter, though not significant, is still asked about."""
+        ruling = self._not_found(signal, evaluation)
+        is_large = signal.effect and signal.floor and signal.effect.value >= signal.floor
+        if not (is_large and signal.question and signal.repair):
+            return ruling
+        pricing = price(evaluation, signal.repair, self.reported)
+        return replace(ruling, is_shown=True, pricing=pricing)
 
     def _on_price(self, signal: Signal, pricing: Pricing, evaluation: Evaluation) -> Ruling | None:
         """The ruling on a signal that its price keeps from being flagged."""

@@ -18,6 +18,9 @@ class Selection:
     required: frozenset[str]
     options: Mapping[str, Mapping[str, Any]]
 
+    def includes(self, family: str) -> bool:
+        return any(c.family == family and c.name not in self.left_out for c in self.checks)
+
 
 def select(settings: Settings, extra: Sequence[Check]) -> Selection:
     known = dict(built_in_checks())

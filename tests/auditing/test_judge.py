@@ -70,6 +70,14 @@ def test_what_signals_amount_to(signals, verdict, status):
     assert (result.reason is None) == (status == "flagged")
 
 
+def test_a_large_but_unproven_effect_is_asked_about_with_its_price():
+    doubt = trial(0.2, 0.2, 0.2, question="Is it?", repair=DropColumns(("a",)))
+    report, result = judged([doubt], TEST, train=TRAIN, model=MODEL)
+    (finding,) = report.findings
+    assert (result.status, finding.severity, finding.question) == ("inconclusive", "info", "Is it?")
+    assert finding.price.inflation.value > 0
+
+
 def test_few_rows_never_pass_a_test():
     _, result = judged([trial(0.0, 0.001, 0.5)], TEST[:15], model=MODEL)
     assert result.status == "inconclusive"

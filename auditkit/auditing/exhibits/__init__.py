@@ -44,9 +44,11 @@ _OF_TASK: dict[str, dict[str, Maker]] = {
 }
 
 
-def exhibits(evaluation: Evaluation) -> dict[str, Any]:
+def exhibits(evaluation: Evaluation, *, with_reliance: bool = True) -> dict[str, Any]:
     """Each exhibit of the task by name: a table as `rows` and their `total`, or `unavailable`."""
     makers = _OF_EVERY_TASK | _OF_TASK.get(evaluation.labels.task, {})
+    if not with_reliance:
+        makers["reliance"] = lambda _: {"unavailable": "The checks of shortcuts were left out."}
     return {name: encode(_made(make, evaluation)) for name, make in makers.items()}
 
 
