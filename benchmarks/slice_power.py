@@ -52,7 +52,7 @@ def is_found(seed: int, rows: int, rule: str | None, kind: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=50_000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
     settings = [

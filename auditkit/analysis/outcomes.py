@@ -16,8 +16,8 @@ def is_outcome(column: Binned, errors: Errors) -> bool:
     A model that is set to catch a rare class errs far more than a constant does.
     """
     sample, coded = errors.sample, column.codes.astype(np.int64)
-    least = min(sample.mass @ errors.actual, _error_knowing(np.zeros_like(coded), sample))
-    return bool(_error_knowing(coded, sample) < 0.5 * least)
+    least = min(float(sample.mass @ errors.actual), _error_knowing(np.zeros_like(coded), sample))
+    return _error_knowing(coded, sample) < 0.5 * least
 
 
 def telltale(rule: Rule, columns: Mapping[str, Binned], errors: Errors) -> str | None:

@@ -27,7 +27,7 @@ _ALPHA = 0.05
 _SHARES = (0.35, 0.1, 0.05)
 _NOT_SEARCHED = {
     *("target", "scores", "predictions", "split", "sample_weight", "counts", "entity", "time"),
-    *("unavailable", "image", "text", "object_mask", "artefact_mask"),
+    *("unavailable", "image", "text", "object_mask", "artefact_mask", "embedding"),
 }
 
 

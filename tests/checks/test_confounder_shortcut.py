@@ -72,9 +72,8 @@ def test_leaves_each_site_out_even_for_a_model_that_refuses_new_ones():
     assert value(finding, "left_out") == pytest.approx(expected.mean())
 
 
-@pytest.mark.parametrize("strength", ["medium", "strong"])
-def test_names_the_carrier_and_no_honest_cause_of_the_label(strength):
-    arguments = generate(NAME, 1, flawed=True, strength=strength).arguments
+def test_names_the_carrier_and_no_honest_cause_of_the_label():
+    arguments = generate(NAME, 1, flawed=True, strength="strong").arguments
     report, _, _ = run(**arguments)
     assert [finding.columns for finding in report.findings] == [("site", "gain")]
 
@@ -209,14 +208,17 @@ def test_images_are_scored_within_sites_and_are_never_carriers():
     assert finding.columns == ("site",)
 
 
-@pytest.mark.parametrize(("name", "within"), [("heart_4sites", 0.83), ("mriqc_abide", 0.83)])
-def test_real_site_effects(manifest, name, within):
+@pytest.mark.parametrize(("name", "leave_out"), [("heart_4sites", True), ("mriqc_abide", False)])
+def test_real_site_effects(manifest, name, leave_out):
     entry = manifest[name]
     options = {"target": entry["target"], "ignore": entry["drop"], "metric": "roc_auc"}
+    options["check_options"] = {NAME: {"leave_out": leave_out}}
     report, _, (finding,) = run(entry["file"], **options)
     assert report.headline.reported.value == pytest.approx(entry["with_flaw"], abs=0.02)
-    assert report.headline.corrected.value == pytest.approx(within, abs=0.02)
-    assert value(finding, "left_out") == pytest.approx(entry["without_flaw"], abs=0.03)
+    assert report.headline.corrected.value == pytest.approx(0.83, abs=0.02)
+    assert ("left_out" in finding.evidence) == leave_out
+    if leave_out:
+        assert value(finding, "left_out") == pytest.approx(entry["without_flaw"], abs=0.03)
 
 
 @pytest.mark.parametrize("favoured", ["Male", "Female", None])

@@ -71,6 +71,7 @@ def test_every_kind_of_audit_renders_whole(name, suffix, request, read):
 def test_html_is_self_contained_and_has_a_readable_structure(demo, saved):
     source = saved(demo, ".html")
     page = Page(source)
+    assert len(source.encode()) < 300_000
     assert ("charset", "utf-8") in page.attributes
     assert not {"script", "link", "iframe", "object"} & set(page.tags)
     assert not re.search(r"url\(|@import|https?:", source)
@@ -142,9 +143,8 @@ def test_a_pdf_holds_names_of_any_length(renamed, saved):
 
 def test_a_report_does_not_grow_with_the_rows(scored, saved):
     roles = {"target": "y", "scores": "score", "subgroups": ["group"], "checks": ["no-skill"]}
-    small, large = (ak.audit(scored(rows), **roles) for rows in (1000, 12_000))
-    for suffix in (".json", ".html"):
-        assert len(saved(large, suffix)) < 1.1 * len(saved(small, suffix)) < 300_000
+    small, large = (saved(ak.audit(scored(rows), **roles), ".json") for rows in (1000, 12_000))
+    assert len(large) < 1.1 * len(small) < 300_000
 
 
 def test_every_one_of_many_subgroups_is_listed_within_a_megabyte(demo, saved):

@@ -77,7 +77,7 @@ def change_of_mean(test: Sample, other: Sample) -> Change | None:
 
 def is_balanced(sample: Sample) -> bool:
     """Whether the classes are of one size, to a row, as resampling leaves them."""
-    return bool(sample.classes) and np.ptp(np.bincount(sample.y, sample.counts)) <= 1
+    return bool(sample.classes and np.ptp(np.bincount(sample.y, sample.counts)) <= 1)
 
 
 def precision_at(test: Sample, share: float) -> float:

@@ -58,11 +58,12 @@ def _lead(report: "Report") -> Iterator[Block]:
     if unrepaired := report.headline.correction.unrepaired:
         yield Bullets([f"Not repaired: {flaw.title} {flaw.reason}" for flaw in unrepaired])
     asked = words.open_questions(report)
-    # A question that decides nothing must not stand above the findings that do.
-    if any(finding.counts for finding in asked):
-        tables = [_questions(report, asked), _others(report, asked, "Other findings")]
+    # Questions lead only if the gravest finding asks one, so that they hide nothing graver.
+    gravest = next((finding for finding in report.findings if finding.counts), None)
+    if gravest in asked:
+        tables = [_questions(report, asked), _grave(report, "Other findings", without=asked)]
     else:
-        tables = [_others(report, asked, "Findings"), _questions(report, asked)]
+        tables = [_grave(report, "Findings", without=()), _questions(report, asked)]
     yield from (table for table in tables if table.rows)
 
 
@@ -78,10 +79,10 @@ def _questions(report: "Report", asked: Sequence[Finding]) -> Table:
     return Table("Open questions", ("Only a person can say", "If yes, set"), rows)
 
 
-def _others(report: "Report", asked: Sequence[Finding], title: str) -> Table:
+def _grave(report: "Report", title: str, without: Sequence[Finding]) -> Table:
     rows = [
         (number, Badge(words.standing(finding)), finding.title)
         for number, finding in findings.numbered(report)
-        if finding not in asked and (finding.counts or finding.waiver)
+        if finding not in without and (finding.counts or finding.waiver)
     ]
     return Table(title, ("No.", "Status", "What was found"), rows)
