@@ -13,15 +13,13 @@ from auditkit.evaluation.splits import Split
 
 Gap = float | str | timedelta | None
 # Folds that began any earlier would learn from so few rows that they understate the score.
-LATER_HALF = 0.5
+_TESTED = 0.5
 _GAP_SHARE = 0.01
 _DAY = 86_400
 
 
-def forward_splits(
-    times: Array, rows: Array, n_splits: int, gap: float | None, tested: float = LATER_HALF
-) -> list[Split]:
-    """Test the latest share of the rows in `n_splits` periods, each after training on its past.
+def forward_splits(times: Array, rows: Array, n_splits: int, gap: float | None) -> list[Split]:
+    """Test the later half of the rows in `n_splits` periods, each after training on its past.
 
     Rows of one time stay together, so there are fewer splits if there are too few times. The
     `gap` before each period is in the units of `times`; by default it is 1% of the rows.
@@ -30,7 +28,7 @@ def forward_splits(
     ordered = np.sort(moment)
     n_splits = min(n_splits, len(moments) - 1)
     steps = np.arange(n_splits)
-    starts = ordered[((1 - tested + tested * steps / max(n_splits, 1)) * len(rows)).astype(int)]
+    starts = ordered[((1 - _TESTED + _TESTED * steps / max(n_splits, 1)) * len(rows)).astype(int)]
     # Each period needs a moment of its own, and the first needs one before it.
     starts = np.maximum.accumulate(np.clip(starts - steps, 1, len(moments) - n_splits)) + steps
     splits: list[Split] = []

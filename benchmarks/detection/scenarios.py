@@ -33,6 +33,7 @@ COMBINATIONS = (
     ("leaky-feature", "duplicate-rows", "entity-overlap"),
 )
 Maker = Callable[..., Case]
+_AUDIT_QUIETLY = partial(ak.audit, progress=False)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Scenario:
     name: str
     make: Maker
     flaws: tuple[str, ...] = ()
-    audit: Callable[..., ak.Report] = partial(ak.audit, progress=False)
+    audit: Callable[..., ak.Report] = _AUDIT_QUIETLY
 
 
 def scenarios() -> Iterator[Scenario]:

@@ -5,15 +5,13 @@ import numpy as np
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array
-from auditkit.errors import InputError, listing
+from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
 
 
 def declared(evaluation: Evaluation) -> tuple[list[Leak], set[str]]:
     """The inputs that cannot be known at prediction time, and those that are."""
     roles = evaluation.roles
-    if both := [name for name in roles.available if name in roles.unavailable]:
-        raise InputError(f"Both available and unavailable list {listing(both)}. Keep one of them.")
     leaks, trusted = [], set(roles.available)
     for name in evaluation.features:
         if name == roles.target:

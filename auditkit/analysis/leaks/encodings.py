@@ -17,6 +17,7 @@ FEWEST_VALUES = 10
 _FEWEST_AGREEING = 5
 _ROUNDING = 1e-6
 _SAME_SMOOTHING = 1e-3
+_SMOOTHINGS_TRIED = 200
 _TRACKS_THE_MEAN = 0.5
 _OFFSETS = -0.5
 _CHANCE = 1e-5
@@ -90,10 +91,22 @@ def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
         return True
     with np.errstate(all="ignore"):
         smoothing = sizes * (means - values) / (values - prior)
-    logs = np.sort(np.log(smoothing[np.isfinite(smoothing) & (smoothing > 0)]))
-    agreeing = np.searchsorted(logs, logs + _SAME_SMOOTHING) - np.arange(len(logs))
-    # Small categories with the same labels share a value, and their merged size gives another m.
-    return bool(agreeing.max(initial=0) >= max(_FEWEST_AGREEING, len(values) / 10))
+    is_possible = np.isfinite(smoothing) & (smoothing > 0)
+    smoothing, sizes = smoothing[is_possible], sizes[is_possible]
+    enough = max(_FEWEST_AGREEING, len(values) / 10)
+    tried = smoothing[np.argsort(sizes, kind="stable")[:_SMOOTHINGS_TRIED]]
+    return any(_agreeing(smoothing / m, sizes, len(values)) >= enough for m in tried)
+
+
+def _agreeing(multiples: Array, sizes: Array, n_values: int) -> int:
+    """How many groups bear out a smoothing, given the multiple of it that each one implies.
+
+    Small categories with the same labels share a value, and k of them imply k times the
+    smoothing. Whole multiples are easier to hit by chance, so most groups must be such.
+    """
+    merged = np.maximum(multiples.round(), 1)
+    agrees = (np.abs(multiples - merged) <= _SAME_SMOOTHING) & (sizes % merged == 0)
+    return int(agrees.sum() if agrees.sum() >= 0.9 * n_values else agrees[merged == 1].sum())
 
 
 def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:

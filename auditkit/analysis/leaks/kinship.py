@@ -55,11 +55,22 @@ def is_cause(screen: Screen, own: Array, rest: Array) -> bool:
 
 
 def _correlations(screen: Screen, own: Array, rest: Array) -> tuple[float, float, float]:
-    """Of two predictions: over all rows, given the target, and the standard error of either."""
+    """Of two predictions: over all rows, given the target, and the latter's standard error."""
     pairs = [(_normal(a), _normal(b)) for a, b in zip(own.T, rest.T, strict=True)]
-    overall = np.mean([correlation(*pair) for pair in pairs])
-    within = np.mean([correlation(*map(screen.given_target, pair)) for pair in pairs])
-    return float(overall), float(within), float(screen.clusters.max() + 1) ** -0.5
+    left = [(screen.given_target(a), screen.given_target(b)) for a, b in pairs]
+    return (
+        float(np.mean([correlation(*pair) for pair in pairs])),
+        float(np.mean([correlation(*pair) for pair in left])),
+        max(_error(*pair, screen.clusters) for pair in left),
+    )
+
+
+def _error(first: Array, second: Array, clusters: Array) -> float:
+    """Of a correlation near 0. Clusters widen it only as far as both values repeat within them."""
+    products = (first - first.mean()) * (second - second.mean())
+    sums = np.bincount(clusters, products - products.mean())
+    spread = np.sqrt(sums @ sums) / max(len(first) * first.std() * second.std(), 1e-9)
+    return float(max(spread, len(first) ** -0.5))
 
 
 def _is_related_given_target(screen: Screen, own: Array, witnesses: Sequence[Array]) -> bool:
@@ -68,10 +79,11 @@ def _is_related_given_target(screen: Screen, own: Array, witnesses: Sequence[Arr
     critical = norm.isf(_WRONGLY_CLEARED / (2 * len(classes) * len(witnesses)))
     first, *others = (screen.given_target(_normal(values)) for values in (own, *witnesses))
     for rows in classes:
-        size = np.unique(screen.clusters[rows]).size
-        largest = max(abs(correlation(first[rows], other[rows])) for other in others)
-        if size >= FEWEST_ROWS and largest > max(_NEGLIGIBLE, critical / np.sqrt(size)):
-            return True
+        clusters = screen.clusters[rows]
+        for other in others if np.unique(clusters).size >= FEWEST_ROWS else ():
+            pair = first[rows], other[rows]
+            if abs(correlation(*pair)) > max(_NEGLIGIBLE, critical * _error(*pair, clusters)):
+                return True
     return False
 
 

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
+from auditkit.analysis.copies.chance import chance_of_equal
+from auditkit.analysis.copies.exact import equal_rows
 from auditkit.analysis.leaks.column import ROWS_PER_BIN, Column, column_of
 from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.splits import merge_groups
 
 MOST_ROWS = 5000
 INFORMATIVE = 0.6
@@ -198,12 +201,21 @@ def screen_of(evaluation: Evaluation, names: Iterable[str], rows: Array | None =
     y = evaluation.y[rows]
     if not is_regression:
         y = np.unique(y, return_inverse=True)[1]
+    cells = evaluation.table[list(names)].take(rows)
     groups = np.arange(len(rows)) if evaluation.clusters is None else evaluation.clusters[rows]
+    if not evaluation.roles.counts:
+        groups = merge_groups(groups, _copies(cells))
     _, first, clusters = np.unique(groups, return_index=True, return_inverse=True)
     # Dealing clusters in order of their label gives every fold its share of each class.
     folds = np.argsort(np.lexsort((rng.random(len(first)), y[first]))) % _FOLDS
-    columns = {name: column_of(name, evaluation.table[name].take(rows)) for name in names}
+    columns = {name: column_of(name, cells[name]) for name in cells.columns}
     return Screen(rows, columns, y, is_regression, clusters, folds[clusters])
+
+
+def _copies(cells: pd.DataFrame) -> Array:
+    """Codes that equal rows share, unless they could be equal by chance."""
+    is_unlikely = chance_of_equal(cells) * len(cells) < _CHANCE
+    return np.where(is_unlikely, equal_rows(cells), len(cells) + np.arange(len(cells)))
 
 
 def _sampled(evaluation: Evaluation, rows: Array, rng: np.random.Generator) -> Array:

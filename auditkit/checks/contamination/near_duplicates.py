@@ -62,6 +62,8 @@ def near_duplicates(
     total = crossing_rows(given.splits, groups).size
     found = copied(copies, "near", exact_or_near_rows=total)
     if evaluation.roles.modality != "table":
+        if both := np.isin(copies.test, crossing_rows(given.splits, exact)).sum():
+            found = replace(found, title=f"{found.title} Of them, {both:,} also have an exact one.")
         if total != copies.test.size:
             in_all = f"In all, {share(total, given.test_rows.size)} have an exact or near copy."
             found = replace(found, title=f"{found.title} {in_all}")

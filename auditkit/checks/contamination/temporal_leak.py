@@ -5,17 +5,17 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from auditkit.checks.check import check
-from auditkit.checks.signal import Signal, one_sided
+from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.columns import numbers
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.forward import Gap, gap_in_units
 from auditkit.evaluation.repairs.forward import SplitForward
 from auditkit.evaluation.splits import Split, whole_folds
+from auditkit.stats.results import one_sided
 
-_MOST_PERIODS = 5
-# One late period shares too few rows with a random hold-out for the two to be compared.
-_FEWEST_COMPARED = 3
+# One late period is a small sample of a drifting series, and shares few rows with a hold-out.
+_PERIODS_BETWEEN = (3, 5)
 
 
 @check(family="contamination", stage="rows", about="data", needs=("train", "time", "target"))
@@ -29,10 +29,9 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
 
     How it decides
     --------------
-    If a train row is later than a test row, it splits forward. A hold-out keeps its size;
-    cross-validation tests the later half of the rows in up to five periods, each after training
-    on its past. The `gap` before each period is in days for dates, else in the time's units, and
-    by default 1% of the rows.
+    If a train row is later than a test row, it splits forward: the later half of the rows is
+    tested in three to five periods, each after training on its past. The `gap` before each period
+    is in days for dates, else in the time's units, and by default 1% of the rows.
 
     It warns if the test rows of the later half score significantly worse going forward, by at
     least the price floor, so a period that is merely harder raises no alarm. The price is from
@@ -51,7 +50,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     column = evaluation.roles.time
     assert column is not None
     times = numbers(evaluation.table[column])
-    n_periods = min(len(whole_folds(evaluation.original.splits)), _MOST_PERIODS)
+    n_periods = int(np.clip(len(whole_folds(evaluation.original.splits)), *_PERIODS_BETWEEN))
     repair = SplitForward(times, n_periods, gap_in_units(gap, evaluation.table[column]))
     overtaken = [s.test[times[s.test] < times[s.train].max()] for s in evaluation.splits]
     early = np.unique(np.concatenate(overtaken))
@@ -96,7 +95,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
 def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Evaluation]:
     """The split as it is and the forward one, both scoring the rows they share, by period."""
     mixed = evaluation if evaluation.can_refit else evaluation.on_reference_model()
-    forward = mixed.apply(replace(repair, n_periods=max(repair.n_periods, _FEWEST_COMPARED)))
+    forward = mixed.apply(repair)
     as_split = [
         Split(split.train, np.intersect1d(split.test, period.test), period.fold)
         for split in mixed.splits

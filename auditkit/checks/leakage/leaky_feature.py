@@ -4,20 +4,27 @@ from dataclasses import asdict
 from auditkit.analysis.leaks.declarations import declared
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.peeling import Peeling
-from auditkit.analysis.leaks.screen import Screen, screen_of
+from auditkit.analysis.leaks.screen import screen_of
 from auditkit.checks.check import check
 from auditkit.checks.leakage.wording import available_line, title_of
+from auditkit.checks.needs import NEEDS, Need
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.columns import DropColumns
+
+_SCREENS = (NEEDS["target"], NEEDS["table"])
+_SCREENS_OR_DECLARATIONS = Need(
+    lambda e: e.roles.unavailable or e.roles.known_at or all(need.holds(e) for need in _SCREENS),
+    "a classification or a regression on columns, or else unavailable= or known_at=",
+)
 
 
 @check(
     family="leakage",
     stage="columns",
     about="data",
-    needs=("target", "table", "inputs"),
+    needs=(_SCREENS_OR_DECLARATIONS, "inputs"),
     tests=False,
 )
 def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator[Signal]:
@@ -31,7 +38,8 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     How it decides
     --------------
     It fails on the target itself, a recoded or monotone copy of it, columns whose sum or
-    product gives it, and inputs that `unavailable` or `known_at` show to come too late.
+    product gives it, and inputs that `unavailable` or `known_at` show to come too late. For
+    rankings, densities, images and text, only those declarations are checked.
 
     Honest columns can be strong, so strength alone never warns. Strength is AUC or, for a
     regression, (1 + rank correlation) / 2. On about 5,000 rows, it warns of a column that
@@ -62,13 +70,18 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     Retrain without the columns, or rebuild them from what was known at prediction time.
     """
     known, trusted = declared(evaluation)
+    if not all(need.holds(evaluation) for need in _SCREENS):
+        unscreened = "No input is declared to come too late. These inputs cannot be screened."
+        yield _found(evaluation, known) if known else Signal(unscreened, "undecided")
+        return
     screen = screen_of(evaluation, evaluation.features)
     peeling = Peeling(screen, evaluation.roles.target or "", trusted, use_names, known)
     rows = f"{len(screen.y):,} rows"
     if len(screen.y) < len(evaluation.used_rows):
         rows = f"a sample of {rows}"
     if leaks := peeling.run():
-        yield _found(evaluation, screen, leaks)
+        alone = {leak.column: screen.alone[leak.column] for leak in leaks}
+        yield _found(evaluation, leaks, rows_screened=len(screen.y), strength_alone=alone)
     elif screen.beyond_chance >= 1:
         yield Signal(f"In {rows}, even a perfect predictor could be chance.", "undecided")
     else:
@@ -88,10 +101,9 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
         )
 
 
-def _found(evaluation: Evaluation, screen: Screen, leaks: Sequence[Leak]) -> Signal:
+def _found(evaluation: Evaluation, leaks: Sequence[Leak], **evidence: object) -> Signal:
     columns = tuple(leak.column for leak in leaks)
     unsettled = [leak.column for leak in leaks if leak.pattern not in ("target", "declared")]
-    listed = [{**asdict(leak), "strength_alone": screen.alone[leak.column]} for leak in leaks]
     return Signal(
         title_of(leaks),
         "proof" if leaks[0].is_proven else "rule",
@@ -99,7 +111,7 @@ def _found(evaluation: Evaluation, screen: Screen, leaks: Sequence[Leak]) -> Sig
         repair=DropColumns(columns),
         question=_question(unsettled) if unsettled else None,
         answer=available_line(evaluation, unsettled) if unsettled else None,
-        evidence={"rows_screened": len(screen.y), "leaks": listed},
+        evidence={"leaks": [asdict(leak) for leak in leaks], **evidence},
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
-from auditkit.evaluation.forward import LATER_HALF, forward_splits
+from auditkit.evaluation.forward import forward_splits
 from auditkit.evaluation.repairs.grouping import KeepTogether, rescored
 from auditkit.evaluation.repairs.synthetic import ResampleAfterSplit
 from auditkit.evaluation.splits import Split
@@ -19,8 +19,8 @@ _SPELLS = 40
 class SplitForward:
     """Refit on the past of each test row or, failing that, score only rows later than train.
 
-    `times` has a number for each table row, and `gap` is in its units. One period is as large as
-    the test set was; several share the later half of the rows.
+    `times` has a number for each table row, and `gap` is in its units. The periods share the
+    later half of the rows.
     """
 
     times: Array
@@ -41,7 +41,10 @@ class SplitForward:
     def edit(self, evaluation: Evaluation) -> Evaluation:
         if not evaluation.can_refit:
             return rescored(evaluation, [self._after_train(split) for split in evaluation.splits])
-        splits = tuple(split for split in self._splits(evaluation) if split.train.size)
+        periods = forward_splits(
+            self.times, evaluation.original.used_rows, self.n_periods, self.gap
+        )
+        splits = tuple(split for split in periods if split.train.size)
         if not splits:
             raise CannotScore("no row is early enough to train on before the gap")
         spells = self._spells(evaluation, sum(split.test.size for split in splits))
@@ -51,12 +54,6 @@ class SplitForward:
             if isinstance(repair, ResampleAfterSplit | KeepTogether):
                 forward = repair.edit(forward)
         return forward
-
-    def _splits(self, evaluation: Evaluation) -> list[Split]:
-        rows, tested = evaluation.original.used_rows, LATER_HALF
-        if self.n_periods == 1:
-            tested = min(evaluation.original.test_rows.size / rows.size, tested)
-        return forward_splits(self.times, rows, self.n_periods, self.gap, tested)
 
     def _spells(self, evaluation: Evaluation, n_tested: int) -> Array:
         ordered = np.sort(self.times[evaluation.original.used_rows])

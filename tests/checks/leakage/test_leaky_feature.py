@@ -7,6 +7,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 import auditkit as ak
+from benchmarks.detection import combined
 from benchmarks.detection.cases import generate
 from benchmarks.detection.world import EFFECTS, FEATURES, population
 
@@ -155,6 +156,12 @@ def test_an_unavailable_input_fails_however_weak(table):
     assert flagged(table, unavailable=["x7"], ignore=["x7"]) is None
 
 
+def test_an_unavailable_input_of_a_ranking_fails(table):
+    ranking = {"query": "search", "model": DummyRegressor(), "metric": "ndcg"}
+    table = table.assign(search=np.arange(ROWS) // 10)
+    assert flagged(table, unavailable=["x0"], **ranking) == ("fail", {"x0"})
+
+
 def test_known_at_convicts_and_acquits(table, rng):
     now = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(ROWS), "h")
     table = table.assign(z=table["y"] * rng.random(ROWS), now=now, seen=now)
@@ -184,6 +191,11 @@ def test_rows_of_one_entity_are_not_independent_evidence(rng):
     table = population(rng, ROWS).assign(y=entity % 2, patient=entity, age=entity % 2 * 9 + entity)
     report = audit(table, entity="patient")
     assert (report.findings, report.verdict) == ((), "inconclusive")
+
+
+def test_copies_and_patients_do_not_hide_a_leak():
+    case = combined.generate(0, flaws=["leaky-feature", "duplicate-rows", "entity-overlap"])
+    assert flagged(case.arguments["train"], entity="patient") == ("warn", {"z0"})
 
 
 def test_counts_stand_for_rows():

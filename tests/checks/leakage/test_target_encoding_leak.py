@@ -41,6 +41,12 @@ def test_a_pooled_mean_fails_and_a_train_mean_passes(task, smooth):
     assert verdict(table.assign(rate=encoded(table, table[IS_TRAIN], smooth, kind))) == "pass"
 
 
+def test_smoothed_means_of_tiny_categories_fail_though_most_share_a_value():
+    table = shops(size=2000)
+    assert verdict(table.assign(rate=encoded(table, table, 5.0))) == "fail"
+    assert verdict(table.assign(rate=encoded(table, table[IS_TRAIN], 5.0))) == "pass"
+
+
 @pytest.mark.parametrize("disguise", [lambda p: p.round(2), logit, lambda p: 100 - 7 * p])
 def test_a_function_of_the_pooled_mean_warns(disguise):
     table = shops()
