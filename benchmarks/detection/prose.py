@@ -1,5 +1,6 @@
 """Honest texts in an invented language, and the model that learns them."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,22 @@ _ALPHABETS = {
 
 def prose(rng: np.random.Generator, y: Any, script: str = "latin") -> list[str]:
     """A text for each label, of 12 to 30 words with Zipf's frequencies. Some words mean it."""
-    letters, sizes, space = _ALPHABETS[script]
-    spelling = np.random.default_rng(0)
-    sizes = spelling.integers(*sizes, size=_WORDS)
-    words = np.array(["".join(spelling.choice(list(letters), size)) for size in sizes], object)
+    words, space = _language(script)
     frequencies = 1 / np.arange(3, _WORDS + 3)
     drawn = rng.choice(_WORDS, (len(y), 30), p=frequencies / frequencies.sum())
     telling = _TELLING[np.asarray(y)[:, None], rng.integers(_TELLING.shape[1], size=drawn.shape)]
     drawn = np.where(rng.random(drawn.shape) < _TELLING_SHARE, telling, drawn)
     lengths = rng.integers(12, 31, size=len(y))
     return [space.join(words[row[:length]]) for row, length in zip(drawn, lengths, strict=True)]
+
+
+@cache
+def _language(script: str) -> tuple[np.ndarray, str]:
+    """The words, and what stands between them."""
+    alphabet, lengths, space = _ALPHABETS[script]
+    letters, spelling = np.array(list(alphabet)), np.random.default_rng(0)
+    sizes = spelling.integers(*lengths, size=_WORDS)
+    return np.array(["".join(spelling.choice(letters, size)) for size in sizes], object), space
 
 
 def text_model() -> Any:

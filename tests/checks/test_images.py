@@ -98,7 +98,7 @@ def test_a_frame_that_only_marks_a_declared_source_is_its_symptom(rng):
         **study, confounders="source", checks=["partial-input", "confounder-shortcut"]
     )
     assert [finding.check for finding in flagged(report)] == ["confounder-shortcut"]
-    assert report.correction.status == "complete"
+    assert report.headline.correction.status == "complete"
 
 
 def test_an_object_that_reaches_the_frame_is_no_shortcut(rng):
@@ -192,11 +192,17 @@ def test_covid_cxr_has_a_frame_shortcut_and_isic_has_none(media_dir):
     assert not flagged(real(media_dir, "isic_artefacts", checks=["partial-input"]))
 
 
-def test_the_frame_of_ham10000_marks_its_source(media_dir):
-    roles = {"object_mask": "mask", "confounders": "source", "pos_label": "melanoma"}
-    (finding,) = flagged(real(media_dir, "ham10000", **roles, checks=["partial-input"]))
-    assert finding.evidence["alone"]["value"] == pytest.approx(0.719, abs=0.05)
-    assert finding.evidence["within_confounders"]["value"] == pytest.approx(0.532, abs=0.06)
+def test_ham10000_has_shared_lesions_and_a_frame_that_marks_its_source(media_dir):
+    roles = {"object_mask": "mask", "confounders": "source", "entity": "lesion_id"}
+    checks = ["entity-overlap", "confounder-shortcut", "partial-input"]
+    report = real(media_dir, "ham10000", **roles, metric="roc_auc", checks=checks)
+    (lesions,) = (f for f in report.findings if f.check == "entity-overlap")
+    assert "35%" in lesions.title
+    assert flagged(report, "confounder-shortcut")
+    (frame,) = (f for f in report.findings if f.evidence.get("part") == "the frame")
+    assert frame.evidence["alone"]["value"] == pytest.approx(0.719, abs=0.05)
+    assert frame.evidence["within_confounders"]["value"] == pytest.approx(0.532, abs=0.06)
+    assert report.headline.correction.status == "complete"
 
 
 def test_a_ruler_painted_onto_ham10000_is_priced_at_its_true_effect(media_dir, rng):

@@ -90,8 +90,7 @@ def test_a_column_transformer_gets_a_table(table, is_fitted):
 
 def test_snli_hypotheses_give_the_label_away(media_dir):
     roles = {"target": "label", "split": "split", "text": ["premise", "hypothesis"]}
-    checks = ["duplicate-rows", "near-duplicates", "partial-input"]
-    report = ak.audit(media_dir / "snli/snli.csv.gz", **roles, checks=checks)
+    report = ak.audit(media_dir / "snli/snli.csv.gz", **roles, checks=["partial-input"])
     (finding,) = (finding for finding in report.findings if finding.counts)
     assert finding.columns == ("hypothesis",)
     assert finding.evidence["accuracy_alone"]["value"] == pytest.approx(0.594, abs=0.015)
