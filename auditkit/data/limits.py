@@ -1,7 +1,7 @@
 """The stated limits: above what users bring, and refused at once by name."""
 
 MOST_COLUMNS = 20_000
-MOST_SPARSE_CELLS = 250_000_000
+MOST_SPARSE_CELLS = 100_000_000
 MOST_CLASSES = 200
 MOST_SUBGROUP_LEVELS = 500
 MOST_EXPANDED_ROWS = 5_000_000

@@ -42,7 +42,7 @@ def test_a_table(table, settings, message):
     [
         (np.zeros((2, 20_001)), "limit of 20,000"),
         (sparse.csr_array((2, 2**20)), "limit of 20,000 columns.*text="),
-        (sparse.csr_array((100_000, 10_000)), "250,000,000 cells.*text="),
+        (sparse.csr_array((100_000, 10_000)), "100,000,000 cells.*text="),
     ],
 )
 def test_a_matrix(matrix, message):

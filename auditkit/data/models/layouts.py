@@ -60,8 +60,6 @@ def as_array(inputs: pd.DataFrame) -> Array:
 def as_sparse(inputs: pd.DataFrame) -> Any:
     from scipy.sparse import csr_matrix
 
-    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in inputs.dtypes):
-        return csr_matrix(inputs.sparse.to_coo())
     return csr_matrix(as_array(inputs))
 
 

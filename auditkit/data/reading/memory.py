@@ -82,7 +82,7 @@ def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     if isinstance(source, pd.DataFrame | pd.Series):
         return pd.DataFrame(source).copy(), "frame"
     if _is_sparse(source):
-        return _from_sparse(source.reshape(-1, 1) if source.ndim == 1 else source), "sparse"
+        return _from_array(source.toarray(), name), "sparse"
     if hasattr(source, "collect") and hasattr(source, "collect_schema"):
         source = source.collect()
     try:
@@ -110,7 +110,7 @@ def _is_sparse(source: Any) -> bool:
 
 
 def _check_sparse_size(shape: tuple[int, ...], name: str) -> None:
-    """The checks and the reference model read every cell, zero or not."""
+    """It is made dense, as the checks read every cell, zero or not."""
     if math.prod(shape[1:]) > MOST_COLUMNS or math.prod(shape) > MOST_SPARSE_CELLS:
         raise InputError(
             f"{name} is a sparse matrix of shape {shape}, over the limit of {MOST_COLUMNS:,} "
@@ -133,15 +133,3 @@ def _from_array(source: Any, name: str) -> pd.DataFrame:
         )
     frame = pd.DataFrame(source, copy=True)
     return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
-
-
-def _from_sparse(matrix: Any) -> pd.DataFrame:
-    # DataFrame.sparse.from_spmatrix would turn the zeros of a float matrix into NaN.
-    columns = matrix.tocsc(copy=True)
-    columns.sum_duplicates()
-    return pd.DataFrame(
-        {
-            f"x{at}": pd.arrays.SparseArray.from_spmatrix(columns[:, at : at + 1])
-            for at in range(columns.shape[1])
-        }
-    )
