@@ -141,6 +141,12 @@ def test_categories_are_spelled_as_at_fit(at_fit, as_read, build):
     assert_allclose(predict(adapt(fitted), pd.DataFrame({"n": 0, "c": as_read})), y[:3])
 
 
+def test_lists_are_no_categories():
+    fitted = one_hot(["c"]).fit(pd.DataFrame({"c": ["a", "b"]}), [1, 2])
+    with pytest.raises(InputError, match="categories in 'c', but the table has lists"):
+        predict(adapt(fitted), pd.DataFrame({"c": [["a"], {"b": 1}]}))
+
+
 def test_different_text_stays_different():
     fitted = one_hot(["c"]).fit(pd.DataFrame({"c": ["07", "male", "NA"]}), [10, 20, 60])
     table = pd.DataFrame({"c": ["7", "MALE", "NA"]})

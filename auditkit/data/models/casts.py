@@ -38,7 +38,7 @@ class Levels:
 
     def __call__(self, column: pd.Series, fitting: bool) -> pd.Series:
         known = set(self.known)
-        strangers = [v for v in column.unique().tolist() if v not in known and not pd.isna(v)]
+        strangers = [v for v in _distinct(column) if v not in known and not pd.isna(v)]
         respelled = self._respell(strangers)
         if any(new is not old for old, new in respelled.items()):
             column = column.astype(object).map(lambda value: respelled.get(value, value))
@@ -121,6 +121,16 @@ def without_fractions(column: pd.Series, fitting: bool) -> pd.Series:
     if column.dtype.kind == "f" and bool((column % 1 == 0).all()):
         return column.astype("int64")
     return column
+
+
+def _distinct(column: pd.Series) -> list[Any]:
+    try:
+        return list(dict.fromkeys(column.unique().tolist()))
+    except (TypeError, NotImplementedError):
+        raise InputError(
+            f"The model was fitted on categories in {column.name!r}, but the table has lists or "
+            "other containers there. Pass one value per row."
+        ) from None
 
 
 def _is_category(column: pd.Series) -> bool:
