@@ -81,7 +81,7 @@ def partial_input(
                 quantity=f"its gain in {name} over chance",
                 floor=limit,
                 p_value=one_sided(gain),
-                advice=_ADVICE,
+                advice="Report the score within the confounders." if is_explained else _ADVICE,
                 symptom_of="confounder-shortcut" if is_explained else None,
                 evidence={"part": view.name, **evidence, "whole_input": whole},
             )
