@@ -61,7 +61,7 @@ def _stays(rng: np.random.Generator, patients: int, flawed: bool) -> pd.DataFram
     hospital = rng.choice(list(_HOSPITALS), patients)[patient]
     hba1c, creatinine, sodium, severity = rng.normal(size=(4, len(patient)))
     # No column measures frailty, so a model can only remember it, patient by patient.
-    risk = 0.8 * age + 0.9 * hba1c + 0.8 * creatinine - 0.5 * sodium + severity + 2 * frailty
+    risk = 0.8 * age + 0.9 * hba1c + 0.8 * creatinine - 0.5 * sodium + severity + 2.5 * frailty
     if flawed:
         risk += pd.Series(hospital).map(_HOSPITALS).to_numpy() * 1.3
     readmitted = risk - 0.8 + rng.logistic(size=len(patient)) > 0

@@ -117,6 +117,5 @@ def test_demo_finds_its_three_flaws_and_recovers_the_true_score():
     truth, corrected = map(
         float, re.search(r"hospitals: (\S+); corrected: (\S+)", done.stdout).groups()
     )
-    # Refits on fewer patients err low by about 0.013, and the standard error is as large again.
     assert corrected == pytest.approx(truth, abs=0.03)
     assert Path("auditkit-demo-readmission.html").exists()
