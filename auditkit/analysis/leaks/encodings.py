@@ -122,7 +122,8 @@ def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:
     pooled = (train.sizes * train.means + test.sizes * test.means)[both] / sizes
     if abs(correlation(ranks, rankdata(pooled))) < _TRACKS_THE_MEAN:
         return False
-    centred = levels[both] - np.average(levels[both], weights=sizes)
+    scaled = levels[both] / np.abs(levels[both]).max()
+    centred = scaled - np.average(scaled, weights=sizes)
     centred /= np.abs(centred).max()
     shape = np.column_stack([np.vander(ranks, 4), centred, centred / sizes])
     surplus = []
