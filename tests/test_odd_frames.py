@@ -98,6 +98,12 @@ def test_a_column_that_cannot_have_its_role_is_refused(kind, role):
         ak.audit(table.assign(odd=drawn(kind, rng)), **settings | {role: "odd"})
 
 
+def test_dates_left_as_text_get_advice():
+    table, settings = study(np.random.default_rng(0), "binary", "scores")
+    with pytest.raises(ak.InputError, match="to_datetime"):
+        ak.audit(table.assign(day="2024-03-28"), time="day", **settings)
+
+
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("rows", [1, 3])

@@ -66,6 +66,11 @@ def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
     for need, declared in (("entity", "new-entities"), ("time", "future")):
         if declared in roles.deployment and getattr(roles, need) is None:
             raise InputError(f"deployment={declared!r} needs the {need} column. Pass {need}= too.")
+    if roles.known_at and roles.time is None:
+        raise InputError(
+            "known_at says when a value became known, but not when each prediction is made. "
+            "Pass that column as time=."
+        )
     if both := set(roles.available) & set(roles.unavailable):
         raise InputError(
             f"{listing(sorted(both))} cannot be both available and unavailable. Keep one."
@@ -140,9 +145,11 @@ def _finite(
     bad = rows[~(np.isfinite(values) | (allow_lowest & np.isneginf(values)))[rows]]
     if bad.size:
         kind = "dates or numbers" if role == "time" else "finite numbers"
+        is_unparsed = role == "time" and isinstance(cells.iloc[bad[0]], str)
+        fix = "Parse it with pandas.to_datetime" if is_unparsed else "Correct or remove those rows"
         raise InputError(
             f"The {role} column {column!r} must hold {kind}, but {bad.size:,} of {rows.size:,} "
             f"rows do not: the first, at position {bad[0]}, is {cells.tolist()[bad[0]]!r}. "
-            "Correct or remove those rows."
+            f"{fix}."
         )
     return values

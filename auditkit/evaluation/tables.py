@@ -1,6 +1,7 @@
 """From the user's tables to the one table of an Evaluation."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,26 +41,26 @@ def read(sources: dict[str, Any], roles: Roles, reading: ReadOptions, model: Any
     for role, column in roles.named_columns():
         if not (role == "target" and tables.target):
             validation.require_columns(frames["data"], role, [column], "the table")
-    for name, frame in frames.items():
-        source = sources[name]
-        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
-        frames[name], prepared = modality_of(roles).prepare(frame, roles, folder)
-        notes += prepared
-    return replace(tables, frames=frames, notes=tuple(notes))
+    folders = {name: _folder_of(source) for name, source in sources.items()}
+    frames, prepared = modality_of(roles).prepared(frames, roles, folders)
+    return replace(tables, frames=frames, notes=(*notes, *prepared))
+
+
+def _folder_of(source: Any) -> Path:
+    return Path(source).parent if isinstance(source, str | os.PathLike) else Path()
 
 
 def _typed(sources: dict[str, Any], roles: Roles, reading: ReadOptions, model: Any) -> Tables:
     """Files are tidied only as far as that leaves a model's inputs as it knows them."""
     labels = [c for c in (roles.target, roles.predictions, roles.split) if c is not None]
     if model is None:
-        return read_tables(sources, reading, labels=[*labels, *roles.subgroups, *roles.confounders])
-    schema = adapt(model).schema
-    return read_tables(
-        sources,
-        reading,
-        labels=labels,
-        as_written=lambda columns: [c for c in schema.text_inputs(columns) if c != roles.time],
-    )
+        labels += [*roles.subgroups, *roles.confounders]
+
+    def as_written(columns: Iterable[str]) -> list[str]:
+        known = [] if model is None else adapt(model).schema.text_inputs(columns)
+        return [*roles.text, *(column for column in known if column != roles.time)]
+
+    return read_tables(sources, reading, labels=labels, as_written=as_written)
 
 
 def _joined(

@@ -213,6 +213,13 @@ def test_a_model_fitted_on_row_numbers_gets_advice_that_works():
     assert_scores_as(done, model.predict_proba(inputs)[:, 1])
 
 
+def test_a_model_of_text_gets_it_as_written():
+    Path("test.csv").write_text("body,y\n" + " 007,1\n7,0\nNA,0\n" * 50)
+    Path("rule_of_text.py").write_text("model = lambda texts: [0.9 * (t == ' 007') for t in texts]")
+    done = audit("--text", "body", "--model", "rule_of_text:model", "--trust-model")
+    assert report_of(done)["headline"]["reported"]["value"] == 1
+
+
 def test_subgroups_in_mixed_case_are_one_group_where_no_model_reads_them():
     sex = np.resize(["male", "male", "MALE", "female", "female"], len(X))
     X.assign(y=Y, sex=sex).to_csv("test.csv", index=False)
