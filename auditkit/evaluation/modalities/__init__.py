@@ -15,11 +15,6 @@ from auditkit.data.roles import Roles
 class Modality(Protocol):
     """The functions of each module here."""
 
-    def prepare(
-        self, frame: pd.DataFrame, roles: Roles, folder: Path
-    ) -> tuple[pd.DataFrame, list[str]]:
-        """A table read from `folder`, with its inputs checked, and notes for the user."""
-
     def prepared(
         self, frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
     ) -> tuple[dict[str, pd.DataFrame], list[str]]:

@@ -37,11 +37,6 @@ class Images(Sequence[Any]):
         return _together([self._pictures[row] for row in np.arange(len(self))[at]])
 
 
-def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    frames, notes = prepared({"data": frame}, roles, {"data": folder})
-    return frames["data"], notes
-
-
 def prepared(
     frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:

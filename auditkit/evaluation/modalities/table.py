@@ -10,11 +10,6 @@ from auditkit.data.roles import Roles
 from auditkit.evaluation.boosting import Boosting
 
 
-def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    frames, notes = prepared({"data": frame}, roles, {"data": folder})
-    return frames["data"], notes
-
-
 def prepared(
     frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:

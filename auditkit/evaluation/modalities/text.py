@@ -27,11 +27,6 @@ _MOST_LEVELS = 100
 _INVERSE_PENALTY = 3
 
 
-def prepare(frame: pd.DataFrame, roles: Roles, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    frames, notes = prepared({"data": frame}, roles, {"data": folder})
-    return frames["data"], notes
-
-
 def prepared(
     frames: dict[str, pd.DataFrame], roles: Roles, folders: dict[str, Path]
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
