@@ -45,6 +45,9 @@ def discrepancies(report: Report, folders: list[Path], *, trust_model: bool) -> 
         )
         today = datetime.fromisoformat(recorded["started"]).date()
         again = run_audit(data, settings, today, trust_model=trust_model)
+    has_images = "image" in recorded["settings"] or data.is_dir()
+    if has_images and again.provenance["inputs"]["table"] != recorded["inputs"]["table"]:
+        return ["An image or a mask has changed since the audit."]
     ours, theirs = report.to_dict(), again.to_dict()
     return list(_differences(ours | {"provenance": None}, theirs | {"provenance": None}, "report"))
 

@@ -9,6 +9,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import auditkit as ak
+from auditkit.auditing.verification import discrepancies
 from auditkit.data.images.changes import Inpaint
 from auditkit.data.images.columns import on_one_scale, read_masks, read_pictures
 from auditkit.data.images.mask import Mask, rectangle
@@ -217,3 +218,16 @@ def test_inpainting_takes_a_mark_off_a_plain_image(top, left, dtype):
 def test_a_region_must_be_four_shares(edges):
     with pytest.raises(InputError, match="as shares of the image"):
         rectangle(edges)
+
+
+def test_verifying_notices_one_changed_pixel(tmp_path):
+    paths = [f"{at}.png" for at in range(80)]
+    write(tmp_path, paths, IMAGES)
+    pd.DataFrame({"path": paths, "y": Y, "score": Y / 2}).to_csv(tmp_path / "t.csv", index=False)
+    report = ak.audit(tmp_path / "t.csv", image="path", target="y", scores="score", **QUICK)
+    assert discrepancies(report, [tmp_path], trust_model=False) == []
+    changed = IMAGES[:1].copy()
+    changed[0, 0, 0, 0] ^= 1
+    write(tmp_path, paths[:1], changed)
+    (difference,) = discrepancies(report, [tmp_path], trust_model=False)
+    assert "An image or a mask has changed" in difference
