@@ -98,6 +98,13 @@ def test_a_column_that_cannot_have_its_role_is_refused(kind, role):
         ak.audit(table.assign(odd=drawn(kind, rng)), **settings | {role: "odd"})
 
 
+def test_dtypes_that_cannot_be_stacked_are_named():
+    table, settings = study(np.random.default_rng(0), "binary", "scores")
+    train = table.assign(n=pd.array([1] * ROWS, dtype="int64[pyarrow]"))
+    with pytest.raises(ak.InputError, match="'n' the same dtype"):
+        ak.audit(table.assign(n=np.uint64(2**64 - 1)), train=train, **settings)
+
+
 def test_dates_left_as_text_get_advice():
     table, settings = study(np.random.default_rng(0), "binary", "scores")
     with pytest.raises(ak.InputError, match="to_datetime"):

@@ -98,7 +98,15 @@ def stacked(frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ..
         )
     if roles.sample_weight and roles.sample_weight not in train.columns:
         train = train.assign(**{roles.sample_weight: 1.0})
-    table = pd.concat([data, train[train.columns.intersection(data.columns)]], ignore_index=True)
+    train = train[train.columns.intersection(data.columns)]
+    try:
+        table = pd.concat([data, train], ignore_index=True)
+    except (TypeError, ValueError) as error:
+        differing = [name for name in train.columns if train[name].dtype != data[name].dtype]
+        raise InputError(
+            f"The train and test rows cannot be put in one table ({error}). "
+            f"Give {listing(differing)} the same dtype in both."
+        ) from error
     for name in inputs:
         if isinstance(train[name].dtype, pd.CategoricalDtype):
             # Stacking categoricals with different categories would make plain objects of them.
