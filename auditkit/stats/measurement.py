@@ -128,7 +128,7 @@ class Measurement:
             return np.sqrt(max(low, 0)), np.sqrt(high)
         if self.statistic.shape == "r2" and value < 1:
             low, high = intervals.skewed_limits(0, error / (1 - value), -skewness, critical)
-            return 1 - (1 - value) * np.exp(min(high, 700)), 1 - (1 - value) * np.exp(low)
+            return 1 - (1 - value) * np.exp(min(high, 300)), 1 - (1 - value) * np.exp(low)
         return intervals.skewed_limits(value, error, skewness, critical)
 
     def _symmetric_limits(self, critical: float) -> Limits:
