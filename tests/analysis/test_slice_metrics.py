@@ -99,7 +99,7 @@ def test_a_ranking_is_sliced_by_query():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "patient"}, "600 groups.*entity="),
+        ({"by": "patient"}, "600 levels.*entity="),
         ({"by": "sexx"}, "Did you mean 'sex'"),
         ({"by": []}, "names no column"),
         ({"by": "sex", "bins": 1}, "at least 2"),
