@@ -32,11 +32,7 @@ def declared(evaluation: Evaluation) -> tuple[list[Leak], set[str]]:
 def _delays(evaluation: Evaluation, name: str) -> Array:
     """How long after the prediction each value became known; NaN where that is not recorded."""
     table, time, stamp = evaluation.table, evaluation.roles.time, evaluation.roles.known_at[name]
-    if time is None:
-        raise InputError(
-            f"known_at says when {name!r} became known, but not when each prediction is made. "
-            "Pass that column as time=."
-        )
+    assert time is not None
     known, predicted = table[stamp], table[time]
     are_ordered = is_numeric(known) and is_numeric(predicted)
     if not are_ordered or is_temporal(known) != is_temporal(predicted):
