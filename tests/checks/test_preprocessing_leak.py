@@ -116,6 +116,16 @@ def test_a_forest_that_saw_the_test_rows_warns_but_one_with_more_train_rows_does
     assert not any(finding.counts for finding in report.findings)
 
 
+def test_a_forest_that_saw_some_test_rows_warns_although_it_knows_its_train_rows_better():
+    table = population(np.random.default_rng(1), 1800)
+    train, test, seen = table[:900], table[900:], table[:1170]
+    forest = RandomForestClassifier(30, random_state=0).fit(seen[FEATURES], seen["y"])
+    report, _ = audit(forest, test, train=train)
+    score = report.headline.reported.value
+    assert 1 - score > leak(report).price.inflation.value
+    assert report.verdict == "warn"
+
+
 def test_a_frozen_model_is_read_but_not_priced():
     finding = leak(audit(FrozenEstimator(with_step(StandardScaler(), TABLE)))[0])
     assert (finding.severity, finding.price) == ("fail", None)

@@ -34,7 +34,8 @@ def preprocessing_leak(evaluation: Evaluation) -> Iterator[Signal]:
 
     The whole model fails if its predictions are those of a fit on train and test together. It
     warns if it beats its own refit on the train rows significantly, by at least the price floor,
-    and by more than it does better on the train rows than on the test rows.
+    and either by more than it does better on the train rows than on the test rows, or surely by
+    twice the floor. It then saw test rows, or the train rows given are not all that it learnt from.
 
     Columns that are standardised over train and test together are information. Other work done
     before the table was made, such as a choice of columns or of settings, does not show here:
@@ -131,7 +132,8 @@ def _against_refit(evaluation: Evaluation) -> Signal:
         repair=RefitOnTrain(),
         advice=f"{RefitOnTrain().advice} If it learnt from other rows too, pass those in train=.",
         # More train rows would explain the gain too, but would leave the train score well ahead.
-        advisory=_train_lead(evaluation) > gain.value,
+        # So many more that the gain is surely large would void the other checks of the split.
+        advisory=gain.low < 2 * evaluation.floor and _train_lead(evaluation) > gain.value,
     )
 
 
