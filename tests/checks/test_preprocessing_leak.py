@@ -112,8 +112,15 @@ def test_a_forest_that_saw_the_test_rows_warns_but_one_with_more_train_rows_does
     forest = RandomForestClassifier(20, random_state=1)
     seen = TABLE[::-1]
     assert leak(audit(forest.fit(seen[FEATURES], seen["y"]))[0]).severity == "warn"
-    report, _ = audit(forest.fit(TRAIN[FEATURES], TRAIN["y"]), train=TRAIN[:12])
+    report, _ = audit(forest.fit(TRAIN[FEATURES], TRAIN["y"]), train=TRAIN[:200])
     assert not any(finding.counts for finding in report.findings)
+
+
+def test_train_rows_that_cannot_explain_the_score_are_not_the_train_rows():
+    forest = RandomForestClassifier(20, random_state=1).fit(TRAIN[FEATURES], TRAIN["y"])
+    finding = leak(audit(forest, train=TRAIN[:12])[0])
+    assert finding.severity == "warn"
+    assert "pass those in train=" in finding.advice
 
 
 def test_a_forest_that_saw_some_test_rows_warns_although_it_knows_its_train_rows_better():
