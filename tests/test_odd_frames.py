@@ -105,10 +105,10 @@ def test_dtypes_that_cannot_be_stacked_are_named():
         ak.audit(table.assign(n=np.uint64(2**64 - 1)), train=train, **settings)
 
 
-def test_dates_left_as_text_get_advice():
+def test_ambiguous_dates_left_as_text_get_advice():
     table, settings = study(np.random.default_rng(0), "binary", "scores")
     with pytest.raises(ak.InputError, match="to_datetime"):
-        ak.audit(table.assign(day="2024-03-28"), time="day", **settings)
+        ak.audit(table.assign(day="03/04/2024"), time="day", **settings)
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -21,7 +21,7 @@ from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
 from auditkit.evaluation.source import Ration, Source
 from auditkit.evaluation.splits import NO_ROWS, Split
-from auditkit.evaluation.tables import observations, origins_of, read, stacked
+from auditkit.evaluation.tables import observations, origins_of, read, stacked, with_dates_parsed
 from auditkit.metrics.registry import get
 
 
@@ -61,6 +61,7 @@ def assemble(
     inputs = validation.input_columns(scored_table, roles, fitted_on)
     notes += adapted.schema.notes_on(scored_table[list(inputs)]) if adapted else []
     table, origins = stacked(tables.frames, roles, inputs), origins_of(tables.frames)
+    table = with_dates_parsed(table, {roles.time, *roles.known_at.values()} - set(inputs))
     validation.check_role_values(table, roles)
 
     has_output = roles.scores is not None or roles.predictions is not None

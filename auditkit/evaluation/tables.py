@@ -1,7 +1,7 @@
 """From the user's tables to the one table of an Evaluation."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data import validation
-from auditkit.data.columns import numbers
+from auditkit.data.columns import is_numeric, numbers
 from auditkit.data.limits import MOST_EXPANDED_ROWS
 from auditkit.data.models import adapt
 from auditkit.data.reading import ReadOptions, Tables, join_predictions, read_tables
@@ -114,6 +114,20 @@ def stacked(frames: dict[str, pd.DataFrame], roles: Roles, inputs: tuple[str, ..
             kind = pd.CategoricalDtype(list(dict.fromkeys(levels)), train[name].cat.ordered)
             table[name] = table[name].astype(kind)
     return table
+
+
+def with_dates_parsed(table: pd.DataFrame, columns: Collection[str | None]) -> pd.DataFrame:
+    """Read these columns as dates where they are text in the one unambiguous form, ISO 8601."""
+    parsed = {}
+    for name in table.columns.intersection(list(columns)):
+        cells = table[name]
+        if not is_numeric(cells) and cells.dropna().astype(str).str.match(r"\d{4}-\d\d-").all():
+            dates = pd.to_datetime(
+                cells.astype(object), format="ISO8601", errors="coerce", utc=True
+            )
+            if dates.count() == cells.count() > 0:
+                parsed[name] = dates.dt.tz_localize(None)
+    return table.assign(**parsed) if parsed else table
 
 
 def origins_of(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -84,6 +84,14 @@ def test_a_row_at_the_threshold_is_flagged():
     assert reported.value == pytest.approx(recall_score(SCORED["y"], SCORED["p"] >= threshold))
 
 
+def test_iso_text_in_the_time_column_is_read_as_dates():
+    days = pd.date_range("2020-01-01", periods=600)
+    table = TABLE.assign(day=days.strftime("%Y-%m-%d"))
+    settings = {"model": MODEL, "time": "day", "deployment": "future", "checks": "temporal-leak"}
+    assert audit(table[400:], train=table[:400], **settings).verdict == "pass"
+    assert audit(table[:400], train=table[400:], **settings).verdict == "fail"
+
+
 def test_weights_are_importance_and_counts_are_rows():
     table = SCORED.assign(w=np.arange(200) % 3 + 1)
 
