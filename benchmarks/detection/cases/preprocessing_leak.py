@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
@@ -20,6 +21,13 @@ from benchmarks.detection.world import FEATURES, FRESH_ROWS, MODELS, Case, hold_
 _INPUTS = [*FEATURES, "town"]
 _ROWS_PER_TOWN = {"weak": 20, "medium": 5, "strong": 1.5}
 _SHARE_SEEN = {"weak": 0.1, "medium": 0.4, "strong": 1.0}
+
+
+def seeded_target_encoder() -> Any:
+    """From scikit-learn 1.9, the encoder takes its seed through a splitter."""
+    if TargetEncoder().get_params().get("random_state", "gone") is None:
+        return TargetEncoder(random_state=0)
+    return TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0))
 
 
 def generate(
@@ -42,7 +50,7 @@ def generate(
     table = people(rows)
     arguments = hold_out(rng, table, model)
     train, test = arguments["train"], arguments["data"]
-    encoder = make_column_transformer((TargetEncoder(), ["town"]), remainder="passthrough")
+    encoder = make_column_transformer((seeded_target_encoder(), ["town"]), remainder="passthrough")
     leaky = clone(encoder).fit(table[_INPUTS], table["y"])
     if seed % 3 == 1:
         first = FrozenEstimator(leaky) if flawed else encoder

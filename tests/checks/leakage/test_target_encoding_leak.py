@@ -6,6 +6,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.preprocessing import TargetEncoder
 
 import auditkit as ak
+from benchmarks.detection.cases.preprocessing_leak import seeded_target_encoder
 
 ROWS = 2400
 IS_TRAIN = np.arange(ROWS) >= ROWS // 3
@@ -71,7 +72,7 @@ def test_leaving_one_row_out_fails_only_with_the_test_rows_in():
 def test_honest_rates_pass(seed):
     table = shops(seed, size=40 * 3**seed)
     train, rate = table[IS_TRAIN], encoded(table, table[IS_TRAIN], "auto")
-    rate[IS_TRAIN] = TargetEncoder().fit_transform(train[["shop"]], train["y"])[:, 0]
+    rate[IS_TRAIN] = seeded_target_encoder().fit_transform(train[["shop"]], train["y"])[:, 0]
     assert verdict(table.assign(rate=rate)) == "pass"
 
 
