@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.analysis.copies.neighbours import nearest
+from auditkit.analysis.directions import unit
 from auditkit.data.columns import is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.splits import link
@@ -116,7 +117,7 @@ def _bends(
     near = np.hstack([nearest(space, reach, rng)[0] for space in (scaled, points)])
     flanks = np.empty((len(points), 2), dtype=np.int64)
     for rows in np.array_split(np.arange(len(points)), -(-len(points) // _BATCH)):
-        directions = _unit(scaled[near[rows]] - scaled[rows, None])
+        directions = unit(scaled[near[rows]] - scaled[rows, None])
         cosines = directions @ directions.transpose(0, 2, 1)
         opposite = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), near.shape[1])
         flanks[rows] = near[rows[:, None], np.column_stack(opposite)]
@@ -127,12 +128,6 @@ def _bends(
     steps = along * np.arange(1, _FINEST_GRID + 1)
     is_on_grid = (np.abs(steps - steps.round()) < 1e-6).any(axis=1)
     # The fewer columns vary along a path, the more easily it is straight by chance.
-    bend, varying = np.linalg.norm(_unit(arms).sum(axis=1), axis=1), arms.any(axis=1).sum(axis=1)
+    bend, varying = np.linalg.norm(unit(arms).sum(axis=1), axis=1), arms.any(axis=1).sum(axis=1)
     is_likely = bend ** np.maximum(varying - 1, 0) > _CHANCE_PER_PAIR
     return np.where(is_on_grid | is_likely, np.inf, bend), flanks
-
-
-def _unit(vectors: Array) -> Array:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    directions: Array = vectors / np.where(lengths > 0, lengths, 1)
-    return directions

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 
+from auditkit.analysis.directions import unit
 from auditkit.analysis.images.gallery import example
-from auditkit.analysis.images.index import Index, unit
+from auditkit.analysis.images.index import Index
 from auditkit.analysis.images.likeness import CROPS, likeness, sketches
 from auditkit.data.images.picture import Picture
 from auditkit.data.sample import Array

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from auditkit.analysis.directions import unit
 from auditkit.data.sample import Array, positions_by_code
 
 _EXACT_UP_TO = 4000
@@ -47,12 +48,6 @@ class Index:
         found, cosines = found.reshape(len(queries), -1), cosines.reshape(len(queries), -1)
         order = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
         return np.take_along_axis(found, order, 1), np.take_along_axis(cosines, order, 1)
-
-
-def unit(vectors: Array) -> Array:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    scaled: Array = vectors / np.where(lengths > 0, lengths, 1)
-    return scaled
 
 
 def _likest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
