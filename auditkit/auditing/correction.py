@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from auditkit.auditing.pricing import method_of, repaired, sentence, unlike, whose
+from auditkit.auditing.pricing import method_of, repaired, unlike, whose
 from auditkit.auditing.stages import Flaw
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.report.parts import Correction, Step, Unrepaired
+from auditkit.stats.notation import sentence
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.auditing.pricing import Pricing, price, sentence
+from auditkit.auditing.pricing import Pricing, price
 from auditkit.checks.check import Check
 from auditkit.checks.signal import Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import FEWEST_PER_CLASS
 from auditkit.report.parts import Outcome
 from auditkit.stats.multiplicity import holm
-from auditkit.stats.notation import number
+from auditkit.stats.notation import number, sentence
 from auditkit.stats.results import Estimate, one_sided
 
 _ONE_SIDED_WIDTH = 1.645 / 1.96

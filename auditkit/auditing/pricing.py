@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
 from auditkit.report.parts import Method, Price, Whose
-from auditkit.stats.notation import number, point
+from auditkit.stats.notation import number, point, sentence
 from auditkit.stats.results import Difference
 
 # The reference model stands in for the user's only if it scores this close to it: an absolute
@@ -109,10 +109,6 @@ def unlike(stand_in: Evaluation, reported: Evaluation) -> str | None:
         f"The reference model scores {number(ours)} where yours scores {number(theirs)}, too "
         "far apart for it to stand in for a model that cannot be refitted."
     )
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
 
 
 def _price_on(before: Evaluation, repair: Repair, reported: Evaluation) -> Pricing:

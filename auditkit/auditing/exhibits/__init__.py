@@ -8,10 +8,10 @@ import pandas as pd
 from auditkit.analysis.reliance import reliance_table
 from auditkit.analysis.slices import subgroup_table
 from auditkit.auditing.exhibits import curves, study
-from auditkit.auditing.pricing import sentence
 from auditkit.errors import InputError, UndefinedMetric
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.report.coding import encode
+from auditkit.stats.notation import sentence
 
 Maker = Callable[[Evaluation], pd.DataFrame | dict[str, Any]]
 
