@@ -166,6 +166,15 @@ def test_near_copies_and_look_ahead_are_not_found_twice():
     assert list(flagged(report)) == ["temporal-leak"]
 
 
+def test_the_earlier_test_rows_settle_a_gain_that_the_later_ones_leave_in_doubt():
+    case = generate("temporal-leak", 3)
+    report = ak.audit(**case.arguments, checks="temporal-leak")
+    assert report.headline.reported.value - case.truth() > 0.05
+    assert flagged(report) == {"temporal-leak": "warn"}
+    gain = report.findings[0].evidence["effect"]
+    assert gain["value"] < 3 * gain["standard_error"]
+
+
 def test_two_flaws_get_one_joint_repair():
     flaws = ("duplicate-rows", "entity-overlap")
     case = combined.generate(0, flaws=flaws, rows=1500)

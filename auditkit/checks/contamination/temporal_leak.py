@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,12 @@ from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.forward import Gap, gap_in_units
 from auditkit.evaluation.repairs.forward import SplitForward
 from auditkit.evaluation.splits import Split, whole_folds
-from auditkit.stats.results import one_sided
+from auditkit.stats.results import Difference, one_sided
 
 # One late period is a small sample of a drifting series, and shares few rows with a hold-out.
 _PERIODS_BETWEEN = (3, 5)
+_LOOKS = 2
+_BEYOND_DOUBT = 4  # Standard errors, past which a second look is not worth its refits.
 
 
 @check(family="contamination", stage="rows", about="data", needs=("train", "time", "target"))
@@ -34,10 +37,13 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     is in days for dates, else in the time's units, and by default 1% of the rows.
 
     It warns if the test rows of the later half score significantly worse going forward, by at
-    least the price floor, so a period that is merely harder raises no alarm. The price is from
-    the reported score to the forward one, which leaves out the early rows. Any train row later
-    than a test row fails once `deployment` is declared to be the future. A split that already
-    runs forward passes, even if labels take longer to be known than the gap that it leaves.
+    least the price floor, so a period that is merely harder raises no alarm. If so large a gain
+    is in doubt, the earlier test rows are tried the same way with time reversed, and the two
+    results are pooled; the p-value is doubled for that second look.
+
+    The price is from the reported score to the forward one, which leaves out the early rows. Any
+    train row later than a test row fails once `deployment` is declared to be the future. A split
+    that already runs forward passes, even if labels take longer to be known than its gap.
 
     When it is acceptable
     ---------------------
@@ -73,10 +79,13 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         return
     mixed, forward = _on_the_same_rows(evaluation, repair)
     gain = mixed.loss_from(forward)
-    # The interval takes both sets of fitted models as given, but they vary too. As in Nadeau and
-    # Bengio's correction, that adds the more, the fewer train rows there are for each test row.
-    n_train = np.mean([split.train.size for split in forward.splits])
-    widening = np.sqrt(1 + forward.test_rows.size / n_train)
+    certainties = [_in_standard_errors(gain, forward)]
+    if gain.value >= evaluation.floor and certainties[0] < _BEYOND_DOUBT:
+        # The earlier test rows are a second sample: they are forecast from later ones as well.
+        with suppress(CannotScore):
+            near, far = _on_the_same_rows(evaluation, replace(repair, times=-times))
+            second = _in_standard_errors(near.loss_from(far), far)
+            certainties.append((certainties[0] + second) / np.sqrt(2))
     scores = {"same_rows_as_split": mixed.score(), "same_rows_forward": forward.score()}
     yield replace(
         found,
@@ -84,12 +93,19 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         effect=gain,
         quantity="the gain from seeing the future",
         floor=evaluation.floor,
-        p_value=float(ndtr(ndtri(one_sided(gain)) / widening)),
+        p_value=min(_LOOKS * float(ndtr(-np.fmax.reduce(certainties))), 1.0),
         needs_price=True,
         question="Will the model predict rows later than those that it was trained on?",
         answer='deployment = ["future"]',
         evidence={**scores, **found.evidence},
     )
+
+
+def _in_standard_errors(gain: Difference, forward: Evaluation) -> float:
+    # The interval takes both sets of fitted models as given, but they vary too. As in Nadeau and
+    # Bengio's correction, that adds the more, the fewer train rows there are for each test row.
+    n_train = np.mean([split.train.size for split in forward.splits])
+    return float(-ndtri(one_sided(gain)) / np.sqrt(1 + forward.test_rows.size / n_train))
 
 
 def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Evaluation]:
