@@ -16,6 +16,7 @@ from auditkit.stats.notation import metric_name
 
 _RANKING_FLOOR = 0.05
 _RATE_FLOOR = 0.10
+_SELECTION_RATES = ("recall", "false_positive_rate")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Shortfall:
         What is measured, what the gap in it is called, and the gap that starts to matter.
     is_excess
         Whether the baseline is what the model's output foretells, rather than the other rows.
+    is_selection
+        Whether the figure is the share of a class that is predicted positive.
     """
 
     group: dict[str, str]
@@ -42,6 +45,10 @@ class Shortfall:
     floor: float
     gap: Gap | None
     is_excess: bool = False
+
+    @property
+    def is_selection(self) -> bool:
+        return self.figure in map(metric_name, _SELECTION_RATES)
 
 
 def of_levels(evaluation: Evaluation, groups: Grouping) -> Iterator[Shortfall]:
@@ -108,7 +115,7 @@ def _yardsticks(evaluation: Evaluation) -> list[tuple[Metric, float]]:
         return [(get("accuracy"), _RATE_FLOOR)]
     if sample.task == "binary":
         ranks = [(get("roc_auc"), _RANKING_FLOOR)] * (sample.scores is not None)
-        rates = [(get(name), _RATE_FLOOR) for name in ("recall", "false_positive_rate")]
+        rates = [(get(name), _RATE_FLOOR) for name in _SELECTION_RATES]
         return ranks + rates * (sample.predictions is not None)
     metric = get("mae") if sample.task == "regression" else evaluation.metric
     if metric.is_loss:

@@ -8,7 +8,15 @@ from auditkit.auditing.judge import Ruling
 from auditkit.checks.check import Check
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.coding import encode
-from auditkit.report.parts import CheckResult, Finding, Hypothesis, Outcome, Severity, Status
+from auditkit.report.parts import (
+    CheckResult,
+    Finding,
+    Hypothesis,
+    Outcome,
+    Severity,
+    Status,
+    Waiver,
+)
 from auditkit.stats.results import Estimate
 
 # A report does not grow with the data.
@@ -20,7 +28,7 @@ def severity_of(ruling: Ruling) -> Severity:
     return ruling.outcome if ruling.outcome in ("fail", "warn") else "info"
 
 
-def finding_of(check: Check, rulings: Sequence[Ruling]) -> Finding:
+def finding_of(check: Check, rulings: Sequence[Ruling], waiver: Waiver | None) -> Finding:
     """One finding for rulings that have one cause; the first of them leads."""
     lead, *others = rulings
     signal, pricing = lead.signal, lead.pricing
@@ -39,6 +47,7 @@ def finding_of(check: Check, rulings: Sequence[Ruling]) -> Finding:
         signal.columns,
         signal.advice or (signal.repair.advice if signal.repair else None),
         encode(evidence, _MOST_LISTED),
+        waiver=waiver,
         price=pricing.price if pricing else None,
         unpriced=pricing.unpriced if pricing else None,
         question=None if is_harmless else signal.question,
@@ -71,7 +80,7 @@ def result_of(
     status: Status = "inconclusive"
     reason = "There was nothing that it could test."
     if deciding:
-        if deciding[0].outcome in ("fail", "warn"):
+        if deciding[0].is_flagged:
             status = "flagged"
         elif deciding[0].outcome == "passed":
             status = "passed"

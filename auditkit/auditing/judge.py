@@ -1,14 +1,14 @@
 """The judge: decides what each Signal of a check amounts to."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auditkit.auditing.pricing import Pricing, price
 from auditkit.checks.check import Check
-from auditkit.checks.signal import Signal
+from auditkit.checks.signal import Cause, Signal
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import FEWEST_PER_CLASS
 from auditkit.report.parts import Outcome
@@ -29,6 +29,10 @@ class Ruling:
     is_shown: bool = False
     pricing: Pricing | None = None
 
+    @property
+    def is_flagged(self) -> bool:
+        return self.outcome in ("fail", "warn")
+
 
 def adjusted(signals: Sequence[Signal]) -> list[Signal]:
     """The signals with Holm's correction on the p-values of the tests."""
@@ -45,13 +49,13 @@ def adjusted(signals: Sequence[Signal]) -> list[Signal]:
 class Judge:
     """Rules on one check's signals, with `alpha` to spend and `reported` as the user's own.
 
-    `causes` names the checks that have a finding that counts so far.
+    `causes` gives the check behind each cause that has a finding that counts so far.
     """
 
     check: Check
     alpha: float
     reported: Evaluation
-    causes: Collection[str]
+    causes: Mapping[Cause, str]
 
     def rule(self, signal: Signal, evaluation: Evaluation) -> Ruling:
         """Decide on a signal, pricing its repair on top of those that `evaluation` has."""
@@ -123,9 +127,14 @@ class Judge:
         """Why what was found is only information."""
         if self.check.about == "model" and evaluation.source.is_reference:
             return "That is true of the reference model, and may not be of yours."
-        if signal.symptom_of in self.causes:
-            return f"That may follow from what {signal.symptom_of} found."
+        for cause in signal.symptom_of:
+            if cause in self.causes:
+                return follows_from(self.causes[cause])
         return "That is for information only." if signal.advisory else None
+
+
+def follows_from(check: str) -> str:
+    return f"That may follow from what {check} found."
 
 
 def _as_test(signal: Signal, pricing: Pricing) -> Signal:

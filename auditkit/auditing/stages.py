@@ -1,16 +1,16 @@
 """Run the checks in order, each on the evaluation as the earlier ones left it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.auditing.budget import shares
 from auditkit.auditing.findings import by_cause, finding_of, result_of
-from auditkit.auditing.judge import Judge, Ruling, adjusted
+from auditkit.auditing.judge import Judge, Ruling, adjusted, follows_from
 from auditkit.auditing.pricing import following, whose
 from auditkit.auditing.selection import Selection
 from auditkit.checks.check import STAGES, Check
-from auditkit.checks.signal import Signal
+from auditkit.checks.signal import Cause, Signal
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
 from auditkit.report.parts import CheckResult, Finding, Status, Waiver
@@ -23,6 +23,12 @@ class Flaw:
     finding: Finding
     repair: Repair | None
 
+    def outranks(self, other: "Flaw") -> bool:
+        """Whether this fails what the other only warns of: the same columns, and one repair."""
+        is_same = self.repair == other.repair and self.finding.columns == other.finding.columns
+        severities = (self.finding.severity, other.finding.severity)
+        return self.repair is not None and is_same and severities == ("fail", "warn")
+
 
 @dataclass(eq=False)
 class Proceedings:
@@ -33,7 +39,7 @@ class Proceedings:
     """
 
     reported: Evaluation
-    waiver_for: Callable[[Finding], Waiver | None]
+    waiver_for: Callable[[str, Collection[str]], Waiver | None]
     current: Evaluation = field(init=False)
     findings: list[Finding] = field(default_factory=list)
     results: list[CheckResult] = field(default_factory=list)
@@ -69,29 +75,54 @@ class Proceedings:
         signals = adjusted(_search(check, seen, options))
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
-        judge = Judge(check, alpha / max(n_families, 1), self.reported, self._with_findings())
+        judge = Judge(check, alpha / max(n_families, 1), self.reported, self._causes())
         rulings: list[Ruling] = []
         for signal in signals:
             rulings.append(ruling := judge.rule(signal, current))
-            is_repaired = ruling.is_shown and self._finding(check, [ruling]).counts
-            if is_repaired and ruling.pricing and ruling.pricing.repaired:
+            counts = ruling.is_flagged and not self.waiver_for(check.name, signal.columns)
+            if counts and ruling.pricing and ruling.pricing.repaired:
                 current = ruling.pricing.repaired
         for cause in by_cause(rulings):
-            self.findings.append(finding := self._finding(check, cause))
-            repair = cause[0].signal.repair
-            if finding.counts and (is_repairing or repair):
-                self.flaws.append(Flaw(finding, repair))
+            lead = cause[0].signal
+            finding = finding_of(check, cause, self.waiver_for(check.name, lead.columns))
+            self.findings.append(finding)
+            if finding.counts and (is_repairing or lead.repair):
+                self._add(Flaw(finding, lead.repair))
         if is_repairing:
             made = [repair for repair in current.repairs if repair not in self.current.repairs]
             self.current = current if seen is self.current else following(self.current, made)
-        if check.family == "requirements" and check.name not in self._with_findings():
+        if check.family == "requirements" and check.name not in self._causes():
             # To waive one missed requirement does not settle another that is in doubt.
             rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
         return result_of(check, rulings, alpha, seen)
 
-    def _with_findings(self) -> set[str]:
-        """The checks that have a finding that counts."""
-        return {finding.check for finding in self.findings if finding.counts}
+    def _add(self, flaw: Flaw) -> None:
+        """Record a flaw. A failure takes the place of a warning of the same cause."""
+        for at, earlier in enumerate(self.flaws):
+            if flaw.outranks(earlier):
+                self.flaws[at] = flaw
+                self._demote(earlier.finding, follows_from(flaw.finding.check))
+                return
+        self.flaws.append(flaw)
+
+    def _demote(self, finding: Finding, why: str) -> None:
+        at = [id(found) for found in self.findings].index(id(finding))
+        self.findings[at] = replace(finding, severity="info", price=None, unpriced=None)
+        if finding.check not in self._causes():
+            self.results = [
+                replace(result, status="inconclusive", reason=f"{finding.title} {why}")
+                if result.name == finding.check
+                else result
+                for result in self.results
+            ]
+
+    def _causes(self) -> dict[Cause, str]:
+        return {
+            cause: found.check
+            for found in self.findings
+            if found.counts
+            for cause in (found.check, *((found.check, column) for column in found.columns))
+        }
 
     def _seen_by(self, check: Check) -> Evaluation:
         if check.stage == "model":
@@ -99,10 +130,6 @@ class Proceedings:
         if check.reads_model and whose(self.current) != whose(self.reported):
             return following(self.reported, self.current.repairs)
         return self.current
-
-    def _finding(self, check: Check, rulings: list[Ruling]) -> Finding:
-        finding = finding_of(check, rulings)
-        return replace(finding, waiver=self.waiver_for(finding))
 
 
 def _search(check: Check, evaluation: Evaluation, options: Mapping[str, Any]) -> list[Signal]:

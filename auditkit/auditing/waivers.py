@@ -17,13 +17,11 @@ class Waivers:
         self._waivers = [_parsed(entry, checks) for entry in entries]
         self._today = today.isoformat()
 
-    def covering(self, finding: Finding) -> Waiver | None:
+    def covering(self, check: str, columns: Collection[str]) -> Waiver | None:
         """The waiver in force for a finding. One that names columns must name all of its own."""
         for waiver in self._waivers:
-            has_columns = not waiver.columns or (
-                finding.columns and set(finding.columns) <= set(waiver.columns)
-            )
-            if waiver.check == finding.check and has_columns and not self._has_expired(waiver):
+            has_columns = not waiver.columns or (columns and set(columns) <= set(waiver.columns))
+            if waiver.check == check and has_columns and not self._has_expired(waiver):
                 return waiver
         return None
 

@@ -36,6 +36,7 @@ NEEDS = {
     "classes": Need(lambda e: e.labels.classes, "a classification"),
     "binary": Need(lambda e: e.labels.task == "binary", "two classes"),
     "scores": Need(lambda e: e.sample.scores is not None, "scores, not only predictions"),
+    "yours": Need(lambda e: not e.source.is_reference, "your own model: pass model= or scores="),
     "predictions": Need(
         lambda e: e.sample.predictions is not None, "predicted labels: pass threshold="
     ),

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from auditkit.analysis.groupings import grouping
 from auditkit.checks.check import Check, check
-from auditkit.checks.needs import Need
 from auditkit.checks.signal import Signal
 from auditkit.data.validation import require_columns
 from auditkit.errors import InputError
@@ -21,7 +20,6 @@ _FORM = re.compile(
     r"(?P<metric>.+?)\s*(?P<sense>>=|<=|\bat least|\bat most)\s*(?P<bound>-?\d*\.?\d+(e-?\d+)?)"
     r"(\s+in every\s+(?P<by>.+))?"
 )
-_OWN_MODEL = Need(lambda e: not e.source.is_reference, "your own model: pass model= or scores=")
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ class Requirement:
 def requirements_check(texts: Sequence[str]) -> Check:
     parsed = [Requirement.parse(text) for text in texts]
 
-    @check(family="requirements", needs=(_OWN_MODEL,), tests=False)
+    @check(family="requirements", needs=("yours",), tests=False)
     def requirements(evaluation: Evaluation) -> Iterator[Signal]:
         """Does the whole 95% interval of each required metric meet its bound?"""
         for requirement in parsed:

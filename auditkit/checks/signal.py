@@ -8,6 +8,7 @@ from auditkit.evaluation.evaluation import Repair
 from auditkit.stats.results import Estimate
 
 Basis = Literal["proof", "rule", "test", "price", "note", "clear", "undecided"]
+Cause = str | tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,8 @@ class Signal:
     needs_price
         What is found is only information if its price is known to be under the floor.
     symptom_of
-        An earlier check. If it has a finding that counts, what is found is only information.
+        Earlier checks, each perhaps with a column. If one has a finding that counts, and names
+        that column, what is found is only information.
     evidence
         Figures for the report: plain values, arrays and Estimates, with row positions only.
     """
@@ -62,7 +64,7 @@ class Signal:
     declared: bool = False
     advisory: bool = False
     needs_price: bool = False
-    symptom_of: str | None = None
+    symptom_of: tuple[Cause, ...] = ()
     evidence: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -58,7 +58,7 @@ def miscalibration(
     sample = evaluation.out_of_fold
     advisory = not rests_on_probabilities(evaluation)
     for signal in (_slope(sample, least_slope), _level(sample, level_error)):
-        yield replace(signal, advice=_ADVICE, advisory=advisory, symptom_of="overfitting")
+        yield replace(signal, advice=_ADVICE, advisory=advisory, symptom_of=("overfitting",))
 
 
 def _slope(sample: Sample, least_slope: float) -> Signal:

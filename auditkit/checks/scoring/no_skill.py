@@ -49,8 +49,9 @@ def no_skill(
     labels, the model also beats guessing on balanced accuracy. Between the two it is inconclusive,
     but still warns if ROC AUC could be 0.5 and is shown to be under 0.6, a fifth of the way to
     perfect; predicted labels and rankings are held to the same fifth. A metric that a constant can
-    do well on, such as recall, gives way to one that it cannot. Where the scores have skill that
-    the labels lack, and `misleading-metric` has warned, this is only information.
+    do well on, such as recall, gives way to one that it cannot. Where the scores rank better than
+    chance, and `misleading-metric`, `overfitting` or `miscalibration` has warned of what wastes
+    that, this is only information.
 
     With `time`, the model must also beat the target of the latest earlier time, within each
     entity if there is one. That is left out for new entities, and for a target that never
@@ -75,8 +76,8 @@ def no_skill(
         signal = _no_better_than_guessing(evaluation, least_gain) or signal
     if signal.basis == "undecided":
         signal = _near_chance(evaluation) or signal
-    if signal.basis == "rule" and _ranks_well(evaluation):
-        signal = replace(signal, symptom_of="misleading-metric")
+    if signal.basis == "rule":
+        signal = replace(signal, symptom_of=_wasters_of_skill(evaluation))
     yield from _shown(signal)
     is_worth_asking = signal.basis != "rule" and previous_value and _has_history(evaluation)
     if is_worth_asking and (skill := skill_over_previous_value(evaluation, skill.metric)):
@@ -98,13 +99,17 @@ def _is_shown(skill: Skill) -> bool:
     return skill.gain.n >= _FEWEST_ROWS and one_sided(skill.gain) <= _LUCKY_PASSES
 
 
-def _ranks_well(evaluation: Evaluation) -> bool:
-    """Whether the headline reads labels, while the scores behind them beat chance."""
-    sample = evaluation.sample
-    if not sample.classes or sample.scores is None or reads_scores(sample, evaluation.metric):
-        return False
+def _wasters_of_skill(evaluation: Evaluation) -> tuple[str, ...]:
+    """The checks that can explain a useless headline from scores that beat chance."""
+    sample, metric = evaluation.sample, evaluation.metric
+    if not sample.classes or sample.scores is None:
+        return ()
     skill = skill_over_chance(evaluation, get("roc_auc"))
-    return skill is not None and _is_shown(skill)
+    if skill is None or not _is_shown(skill):
+        return ()
+    if metric.uses == "probabilities":
+        return ("overfitting", "miscalibration")
+    return () if reads_scores(sample, metric) else ("misleading-metric",)
 
 
 def _signal(claim: str, basis: Basis, skill: Skill) -> Signal:

@@ -15,13 +15,12 @@ from auditkit.stats.measuring import difference, measure
 from auditkit.stats.notation import metric_name, number
 from auditkit.stats.results import one_sided
 
-_OWN_MODEL = Need(lambda e: not e.source.is_reference, "a model of yours: pass model= or scores=")
 _TRAIN_OUTPUT = Need(has_train_output, "the scores of the train rows too, or model=")
 _LIKELIHOOD_FLOOR = 0.2
 _OVERCONFIDENT_SLOPE = 0.8
 
 
-@check(family="scoring", needs=("train", _OWN_MODEL, _TRAIN_OUTPUT))
+@check(family="scoring", needs=("train", "yours", _TRAIN_OUTPUT))
 def overfitting(
     evaluation: Evaluation, *, score_gap: float = 0.05, loss_gap: float = 0.1
 ) -> Iterator[Signal]:

@@ -96,7 +96,7 @@ def _signal(evaluation: Evaluation, side: Side, change: priors.Change, subject: 
         floor=_LOG_ODDS_FLOOR if test.classes else _DEVIATIONS_FLOOR,
         p_value=change.p_value,
         advisory=side.design is not None or is_rebalanced,
-        symptom_of="covariate-shift",
+        symptom_of=("covariate-shift",),
         advice="Score rows whose labels are mixed as in use, and calibrate the model for that mix.",
         evidence=evidence,
     )

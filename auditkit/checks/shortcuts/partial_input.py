@@ -82,7 +82,7 @@ def partial_input(
                 floor=limit,
                 p_value=one_sided(gain),
                 advice="Report the score within the confounders." if is_explained else _ADVICE,
-                symptom_of="confounder-shortcut" if is_explained else None,
+                symptom_of=("confounder-shortcut",) if is_explained else (),
                 evidence={"part": view.name, **evidence, "whole_input": whole},
             )
         if floor <= gain.value < limit and gain.low > 0:

@@ -41,7 +41,8 @@ def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
 
     An intersection must fare worse than the rest of each of its two groups. A group with under 10
     rows, entities or rows of the class concerned is inconclusive. Intersections of three columns
-    are left to `weak-slice`.
+    are left to `weak-slice`. A gap in recall or in the false positive rate is only information
+    where `selection-disparity` fails the same column.
 
     When it is acceptable
     ---------------------
@@ -96,6 +97,7 @@ def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...], unit: str) -> 
         floor=found.floor,
         p_value=gap.p_value,
         advice=_ADVICE,
+        symptom_of=tuple(("selection-disparity", name) for name in columns if found.is_selection),
         evidence={
             "group": found.group,
             unit: found.n,

@@ -73,7 +73,7 @@ def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
         advice="Read some of these rows. Correct their labels or inputs, or add more like them.",
         question=one.telltale and f"Is {one.telltale!r} recorded only after the outcome?",
         answer=one.telltale and toml_line("unavailable", [one.telltale]),
-        symptom_of="leaky-feature" if one.telltale else None,
+        symptom_of=("leaky-feature",) if one.telltale else (),
         evidence={
             "rule": one.text,
             "n": one.n,
