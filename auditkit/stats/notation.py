@@ -1,10 +1,14 @@
 """How every format writes a number, a metric's name and a user's text."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from auditkit.stats.results import Estimate
+if TYPE_CHECKING:
+    from auditkit.stats.results import Estimate
 
 _METRIC_NAMES = {
     "roc_auc": "ROC AUC",

@@ -6,11 +6,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditkit.errors import InputError
+from auditkit.stats.notation import with_interval
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. What is undefined is NaN, and `note` says why."""
+    """A value with its 95% interval. What is undefined is NaN, and `note` says why.
+
+    Examples
+    --------
+    >>> print(Estimate(0.7851, 0.76, 0.8102, 0.013, "delong", 900))
+    0.785 [0.760, 0.810]
+    """
 
     value: float
     low: float
@@ -19,6 +26,9 @@ class Estimate:
     method: str
     n: int
     note: str | None = None
+
+    def __str__(self) -> str:
+        return with_interval(self)
 
 
 @dataclass(frozen=True, kw_only=True)
