@@ -1,0 +1,1 @@
+"""A module for each peer, whose `examine` runs it on a Study. Only the worker imports these."""
