@@ -8,7 +8,6 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from auditkit.data.models import Model, Output
 from auditkit.data.sample import Array, Sample
@@ -20,6 +19,7 @@ from auditkit.evaluation.splits import Split
 from auditkit.metrics.registry import Metric
 from auditkit.stats.measuring import difference, measure
 from auditkit.stats.results import Difference, Estimate
+from auditkit.threads import side_by_side
 
 _SCORE_FLOOR = 0.02
 _LOSS_FLOOR = 0.05
@@ -145,8 +145,7 @@ class Evaluation(Rows):
         """Every split's test rows with their predictions. `Sample.rows` are table positions."""
         if self.refits:
             self._claim_fits(self.splits)  # All or none, so that threads cannot race for them.
-        jobs = (delayed(self.output)(split, split.test) for split in self.splits)
-        outputs = Parallel(n_jobs=self.n_jobs, prefer="threads")(jobs)
+        outputs = side_by_side(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
         rows = np.concatenate([split.test for split in self.splits])
         folds = np.concatenate([np.full(len(split.test), split.fold) for split in self.splits])
         sample = self.sample_of(rows, *outputs)

@@ -1,0 +1,65 @@
+"""How many threads a computation may start, so that work side by side shares the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+
+
+def available_threads() -> int:
+    """The cores of this process, within the limits of its container, environment and workers."""
+    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in _VARIABLES)
+    limits = [int(text) for text in settings if text.isdecimal() and int(text)]
+    if (share := _share.get()) is not None:
+        limits.append(share)
+    elif get_active_backend()[0].nesting_level:
+        # joblib tells worker processes their share through the environment. Threads cannot know.
+        is_told = limits and threading.current_thread() is threading.main_thread()
+        limits += [] if is_told else [1]
+    return int(min([cpu_count(), *limits]))
+
+
+def side_by_side(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """Apply a function to each item, on joblib workers that divide the available threads.
+
+    They are threads, unless the caller's `joblib.parallel_config` names another backend.
+    """
+    backend, usual = get_active_backend(prefer="threads")
+    workers = min(backend.effective_n_jobs(usual or 1 if n_jobs is None else n_jobs), len(items))
+    parallel = Parallel(n_jobs=n_jobs, prefer="threads")
+    if workers < 2 or not getattr(backend, "supports_sharedmem", False):
+        # Backends of processes limit their own workers.
+        return list(parallel(map(delayed(function), items)))
+    share = max(available_threads() // workers, 1)
+    libraries = ThreadpoolController()
+
+    def limits(kind: str) -> dict[str, int]:
+        pools = libraries.select(user_api=kind).info()
+        return {pool["prefix"]: min(pool["num_threads"] or share, share) for pool in pools}
+
+    # OpenMP's limit belongs to the thread that sets it, and that of BLAS to the whole process.
+    of_openmp, openmp = limits("openmp"), libraries.select(user_api="openmp")
+
+    def within_share(item: Item) -> Result:
+        token = _share.set(share)
+        try:
+            with openmp.limit(limits=of_openmp):
+                return function(item)
+        finally:
+            _share.reset(token)
+
+    with libraries.limit(limits=limits("blas")):
+        return list(parallel(map(delayed(within_share), items)))
