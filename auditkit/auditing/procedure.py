@@ -106,7 +106,7 @@ def audit_procedure(
     labels, notes = _labels(procedure, entity, Settings(pos_label=pos_label, seed=seed))
     reported = procedure.score()
     ruling = _ruling(procedure, labels, reported, n_permutations)
-    findings = (finding_of(preprocessing_leak, [ruling]),) if ruling.is_shown else ()
+    findings = (finding_of(preprocessing_leak, [ruling], None),) if ruling.is_shown else ()
     results = (result_of(preprocessing_leak, [ruling], _ALPHA, labels),)
     unrepaired = tuple(Unrepaired(f.check, f.title, f.unpriced or "") for f in findings)
     bare = "The procedure returns a bare number, so it has no interval."
