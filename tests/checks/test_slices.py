@@ -32,6 +32,7 @@ def cells(*lines):
 def test_a_calibrated_group_that_fares_worse_is_one_finding(options, metric):
     _, (finding,) = run("subgroup-gap", calibrated(**options), subgroups=["g", "h"])
     assert (finding.severity, finding.columns) == ("warn", ("g",))
+    assert ("prevalence" in finding.advice) == (finding.evidence["metric"] != "ROC AUC")
     titles = [finding.title, *finding.evidence.get("also", ())]
     assert any(f"'b', the {metric} is" in title for title in titles)
 
@@ -112,6 +113,24 @@ def test_a_slice_that_restates_the_outcome_asks_when_its_column_is_known():
     (finding,) = run("weak-slice", table)[1]
     assert finding.answer == 'unavailable = ["treated"]'
     assert ak.audit(table, target="y", scores="p", unavailable="treated").findings == ()
+
+
+def test_a_slice_on_a_record_of_the_outcome_warns_only_if_that_is_declared_available():
+    table = calibrated(spread=1.0, centre=-1.5).query("g == 'b'")
+    is_treated = (table["y"] == 1) & (table.index % 3 == 0)
+    table = table.assign(drug=pd.Series("statin", table.index).where(is_treated))
+    result, (finding,) = run("weak-slice", table)
+    assert (result.status, finding.severity) == ("inconclusive", "info")
+    assert "'drug' may only restate the outcome" in finding.title
+    (finding,) = run("weak-slice", table, available="drug")[1]
+    assert (finding.severity, finding.question) == ("warn", None)
+
+
+def test_a_report_on_bare_scores_does_not_say_that_the_model_reads_a_subgroup(tmp_path):
+    for features, is_doubted in (((), True), (("g", "h"), False)):
+        report = ak.audit(calibrated(200), target="y", scores="p", subgroups="g", features=features)
+        report.save(tmp_path / "audit.md")
+        assert ("may not use these" in (tmp_path / "audit.md").read_text("utf-8")) == is_doubted
 
 
 def test_a_small_group_that_is_clearly_flagged_most_breaks_the_criterion():

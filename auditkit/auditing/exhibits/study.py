@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import numbers
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import Evaluation
 
 _MOST_NAMED = 60
@@ -22,6 +22,7 @@ def design(evaluation: Evaluation) -> dict[str, Any]:
         "model": evaluation.source.name,
         "inputs": evaluation.inputs[:_MOST_NAMED],
         "n_inputs": len(evaluation.inputs),
+        "inputs_are_unknown": not (evaluation.can_predict or evaluation.roles.features),
         "split": _split_in_words(evaluation),
         "split_is_assumed": evaluation.split_is_assumed,
         "folds": len({split.fold for split in evaluation.splits}),
@@ -39,7 +40,7 @@ def sides(evaluation: Evaluation) -> pd.DataFrame:
     for side, rows in _rows_by_side(evaluation).items():
         line: dict[str, Any] = {"side": side, "n": round(counts[rows].sum())}
         if entities is not None:
-            line["entities"] = np.unique(entities[rows]).size
+            line["entities"] = distinct(entities[rows]).size
         if evaluation.labels.task == "binary":
             line["events"] = round(float(counts[rows] @ y[rows]))
         elif evaluation.labels.task == "regression":

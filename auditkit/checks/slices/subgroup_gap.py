@@ -17,6 +17,11 @@ _ADVICE = (
     "Report this group's figures beside the overall score. Check its labels and inputs, and add "
     "train rows like it."
 )
+# Where groups differ in prevalence, a gap in these rates survives any amount of training.
+_ADVICE_ON_RATES = (
+    "Report both error rates for each group. Check its labels and inputs. If groups differ in "
+    "prevalence, these rates and precision cannot all be equal: declare a criterion of fairness."
+)
 
 
 @check(family="slices", needs=("subgroups", _LABELS))
@@ -96,7 +101,7 @@ def _signal(found: Shortfall, gap: Gap, columns: tuple[str, ...], unit: str) -> 
         quantity=found.quantity,
         floor=found.floor,
         p_value=gap.p_value,
-        advice=_ADVICE,
+        advice=_ADVICE_ON_RATES if found.is_selection else _ADVICE,
         symptom_of=tuple(("selection-disparity", name) for name in columns if found.is_selection),
         evidence={
             "group": found.group,

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from auditkit.analysis.slice_search import Search, Slice, search, searchable_columns
 from auditkit.checks.check import check
@@ -36,9 +37,12 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
 
     Rules use any column but ids, the time, and what is unavailable or restates the target. If one
     condition all but settles the label, the finding asks whether its column comes after the
-    outcome. It cannot see slices under 2% of the rows, those on which the model is rightly unsure,
-    or missed cases of a class too rare to move the error rate. A slice that is a declared subgroup
-    is left to `subgroup-gap`.
+    outcome, unless it is declared `available`. If that column is also filled for only some rows,
+    as a record of the outcome is, the finding is only information.
+
+    It cannot see slices under 2% of the rows, those on which the model is rightly unsure, or
+    missed cases of a class too rare to move the error rate. A slice that is a declared subgroup is
+    left to `subgroup-gap`.
 
     When it is acceptable
     ---------------------
@@ -54,7 +58,7 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
         if one.is_confirmed:
             is_declared = set(one.columns) <= set(evaluation.roles.subgroups) and one.is_of_levels
             undeclared += [] if is_declared else [one]
-            yield _signal(one, found, is_declared)
+            yield _doubted(_signal(one, found, is_declared), one.telltale, evaluation)
     if not undeclared:
         yield _nothing_found(found)
 
@@ -71,9 +75,6 @@ def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
         floor=errors.floor,
         p_value=one.p_value,
         advice="Read some of these rows. Correct their labels or inputs, or add more like them.",
-        question=one.telltale and f"Is {one.telltale!r} recorded only after the outcome?",
-        answer=one.telltale and toml_line("unavailable", [one.telltale]),
-        symptom_of=("leaky-feature",) if one.telltale else (),
         evidence={
             "rule": one.text,
             "n": one.n,
@@ -82,6 +83,21 @@ def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
             "baseline": excess.baseline,
             "columns_left_out": found.outcomes,
         },
+    )
+
+
+def _doubted(signal: Signal, telltale: str | None, evaluation: Evaluation) -> Signal:
+    """A slice on a column that follows the outcome only says that errors are errors."""
+    if telltale is None or telltale in evaluation.roles.available:
+        return signal
+    return replace(
+        signal,
+        title=f"{signal.title} But {telltale!r} may only restate the outcome.",
+        advice=f"If {telltale!r} is known in time, declare it available, and read these rows.",
+        question=f"Is {telltale!r} recorded only after the outcome?",
+        answer=toml_line("unavailable", [telltale]),
+        advisory=bool(evaluation.table[telltale].isna().any()),
+        symptom_of=("leaky-feature",),
     )
 
 

@@ -56,13 +56,16 @@ def _design(report: "Report", design: Row) -> Facts:
     elif classes:
         task += f": {_named(classes, design['n_classes'])}"
     why = f", chosen by the audit. {headline.why}" if headline.why else ""
+    inputs = _named(design["inputs"], design["n_inputs"])
+    if inputs and design.get("inputs_are_unknown"):
+        inputs += ". The audit did not see the model, which may not use these."
     facts = {
         "Target": design["target"],
         "Task": task,
         "Model": capital(design["model"])
         if design["model"].startswith("the ")
         else design["model"],
-        "Taken as inputs": _named(design["inputs"], design["n_inputs"]),
+        "Taken as inputs": inputs,
         "Split": design["split"],
         "Decision": design["decision"],
         "Headline metric": capital(metric_name(headline.metric)) + why,
