@@ -91,7 +91,8 @@ def attribute(
         raise InputError(f"The model gives a {scale}, not a probability. Leave out log_odds.")
 
     def function(table: pd.DataFrame) -> Array:
-        numbers = explained_numbers(adapted.predict(table, labels), labels)[0][:, [at]]
+        output = adapted.predict(table, labels, scores_suffice=True)
+        numbers = explained_numbers(output, labels)[0][:, [at]]
         return (
             logit(numbers.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)) if log_odds else numbers
         )

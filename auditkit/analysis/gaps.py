@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, distinct
 from auditkit.metrics.registry import CLASSIFICATION, Metric
 from auditkit.metrics.statistic import Statistic, mean_of
 from auditkit.stats.contrast import Contrast
@@ -64,7 +64,7 @@ def count_units(sample: Sample) -> int:
     """How many independent observations, or entities, a sample holds."""
     if sample.entities is None:
         return int(sample.observations.sum())
-    return len(np.unique(sample.entities[sample.observations > 0]))
+    return len(distinct(sample.entities[sample.observations > 0]))
 
 
 def _trials(measurement: Measurement) -> Array:

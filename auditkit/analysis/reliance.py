@@ -10,7 +10,7 @@ from auditkit.analysis.ablation import Columns, group_name
 from auditkit.analysis.confounding.strata import Strata, strata_of
 from auditkit.analysis.correlation import correlated_groups, unit_ranks
 from auditkit.analysis.shapley import Explained, explained_numbers, shapley_values
-from auditkit.analysis.shuffling import one_row_each, shuffled
+from auditkit.analysis.shuffling import one_row_each, shuffled_samples
 from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
@@ -42,7 +42,8 @@ def reliance_table(evaluation: Evaluation) -> pd.DataFrame:
         return pd.DataFrame(columns=_COLUMNS)
 
     def function(table: pd.DataFrame) -> Array:
-        return explained_numbers(bounded.predict(split, table), bounded.labels)[0]
+        output = bounded.predict(split, table, scores_suffice=True)
+        return explained_numbers(output, bounded.labels)[0]
 
     groups, n_groups = _leading_groups(bounded, function, rng)
     size = np.clip(_CELLS_EXPLAINED // len(bounded.inputs), _FEWEST_EXPLAINED, _ROWS_EXPLAINED)
@@ -127,8 +128,8 @@ def _lines(
     sizes: Array,
 ) -> Iterator[tuple[object, ...]]:
     before, metric = evaluation.sample, evaluation.metric
-    coded = np.zeros(len(evaluation.table), dtype=np.int64) if strata is None else strata.codes
-    afters = [shuffled(evaluation, group, coded).sample for group in groups]
+    coded = np.zeros(len(evaluation.table), dtype=np.int8) if strata is None else strata.codes
+    afters = shuffled_samples(evaluation, groups, coded)
     for code in [0] if strata is None else strata.largest(before, _MOST_SITES):
         is_here, at_site = coded[before.identities] == code, sizes[coded[explained] == code]
         for at, group in enumerate(groups):

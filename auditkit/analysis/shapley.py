@@ -12,7 +12,7 @@ from auditkit.data.sample import Array
 # From a table to a line of numbers for each row.
 Explained = Callable[[pd.DataFrame], Array]
 
-_CELLS_AT_ONCE = 4_000_000
+CELLS_AT_ONCE = 1_000_000
 _WALKS_THAT_SHOW_ADDITIVITY = 4
 
 
@@ -79,7 +79,7 @@ def _there_and_back(
     path = np.empty((2 * size, width + 1, outputs.shape[1]))
     path[:, 0], path[:, -1] = outputs[start], np.tile(outputs, (2, 1))
     parts = [frame[list(player)] for player in players]
-    batch = max(_CELLS_AT_ONCE // frame.shape[1], 1)
+    batch = max(CELLS_AT_ONCE // frame.shape[1], 1)
     for first in range(0, n_steps := 2 * size * (width - 1), batch):
         walk, step = np.divmod(np.arange(first, min(first + batch, n_steps)), width - 1)
         donors = np.where(step >= both[walk].T, walk % size, start)

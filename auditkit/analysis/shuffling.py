@@ -1,15 +1,17 @@
 """Shuffle columns among the test rows: the mask that shows whether a model reads them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from auditkit.analysis.shapley import CELLS_AT_ONCE
 from auditkit.data.columns import numbers
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.masks import Borrowed
+from auditkit.evaluation.masks import Borrowed, filled
 from auditkit.evaluation.source import Source
 
 _MOST_OBSERVATIONS = 200_000
@@ -23,11 +25,40 @@ def shuffled(
     Given `strata`, a code per table row, values move only within a stratum. Rows that stand for
     several observations must first go through `one_row_each`.
     """
-    rng, rows = evaluation.rng(f"shuffle {columns}"), evaluation.test_rows
     donors = np.arange(len(evaluation.table))
-    for members in [slice(None)] if strata is None else positions_by_code(strata[rows]):
-        donors[rows[members]] = rng.permutation(rows[members])
+    donors[evaluation.test_rows] = _donors(evaluation, columns, strata)
     return evaluation.masked(Borrowed(evaluation.table[list(columns)], donors))
+
+
+def shuffled_samples(
+    evaluation: Evaluation, groups: Sequence[tuple[str, ...]], strata: Array
+) -> list[Sample]:
+    """For one split, the sample that `shuffled` gives for each group, in few calls of the model."""
+    (split,), rows = evaluation.splits, evaluation.test_rows
+    frame, samples = evaluation.frame(rows), []
+    at_once = max(CELLS_AT_ONCE // frame.size, 1)
+    for first in range(0, len(groups), at_once):
+        frames = []
+        for group in groups[first : first + at_once]:
+            donors = np.searchsorted(rows, _donors(evaluation, group, strata))
+            frames.append(filled(frame, frame, dict.fromkeys(group, donors)))
+        output = evaluation.predict(
+            split,
+            pd.concat(frames, ignore_index=True),
+            scores_suffice=evaluation.metric.uses != "predictions",
+        )
+        stacked = evaluation.sample_of(np.tile(rows, len(frames)), output)
+        samples += map(stacked.take, np.arange(len(stacked)).reshape(len(frames), -1))
+    return samples
+
+
+def _donors(evaluation: Evaluation, columns: tuple[str, ...], strata: Array | None) -> Array:
+    """For each test row, the table row whose values it is dealt."""
+    rng, rows = evaluation.rng(f"shuffle {columns}"), evaluation.test_rows
+    donors = rows.copy()
+    for members in [slice(None)] if strata is None else positions_by_code(strata[rows]):
+        donors[members] = rng.permutation(rows[members])
+    return donors
 
 
 def one_row_each(evaluation: Evaluation, most: int = _MOST_OBSERVATIONS) -> Evaluation:

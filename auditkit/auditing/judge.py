@@ -10,7 +10,6 @@ from auditkit.auditing.pricing import Pricing, price
 from auditkit.checks.check import Check
 from auditkit.checks.signal import Cause, Signal
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.repairs.grouping import FEWEST_PER_CLASS
 from auditkit.report.parts import Outcome
 from auditkit.stats.multiplicity import holm
 from auditkit.stats.notation import number, sentence
@@ -114,7 +113,7 @@ class Judge:
         if math.isnan(bound):
             why = f"{signal.title} There is no interval for {signal.quantity}."
             return Ruling(signal, "inconclusive", why)
-        if shortage := _shortage(evaluation):
+        if shortage := evaluation.shortage:
             return Ruling(signal, "inconclusive", f"{signal.title} {shortage}")
         is_small = bound < 2 * signal.floor
         limit = sentence(
@@ -150,17 +149,3 @@ def _as_test(signal: Signal, pricing: Pricing) -> Signal:
 
 def _upper_bound(effect: Estimate) -> float:
     return effect.value + (effect.high - effect.value) * _ONE_SIDED_WIDTH
-
-
-def _shortage(evaluation: Evaluation) -> str | None:
-    """Intervals on very few rows or entities are not to be trusted for a pass."""
-    sample = evaluation.out_of_fold
-    for kind, codes in (("entities", sample.entities), ("queries", sample.queries)):
-        if codes is not None and np.unique(codes).size < FEWEST_PER_CLASS:
-            return f"With under {FEWEST_PER_CLASS} {kind}, that settles nothing."
-    classes = sample.y if sample.classes else np.zeros(len(sample), dtype=np.int64)
-    sizes = np.bincount(classes, weights=sample.counts)
-    if sizes[sizes > 0].min() < FEWEST_PER_CLASS:
-        of = " of a class" if sample.classes else ""
-        return f"With under {FEWEST_PER_CLASS} test rows{of}, that settles nothing."
-    return None

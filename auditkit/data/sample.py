@@ -108,6 +108,15 @@ class Sample:
         return replace(self, **taken)
 
 
+def distinct(*parts: Array) -> Array:
+    """The whole numbers in these arrays, each once and in order.
+
+    Since version 2.3 `np.unique` hashes them, which on a million takes many times as long.
+    """
+    ordered = np.sort(np.concatenate(parts))
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def positions_by_code(codes: Array, n_codes: int | None = None) -> list[Array]:
     """The positions that hold each of the codes 0 to `n_codes` - 1, or each code that occurs."""
     order = np.argsort(codes, kind="stable")

@@ -11,7 +11,7 @@ from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.models import Output
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, distinct
 from auditkit.data.vectors import amounts
 from auditkit.errors import InputError, listing, suggestion
 
@@ -106,7 +106,7 @@ def given_output(table: pd.DataFrame, roles: Roles, labels: Labels, scored: Arra
     predictions = None
     if roles.predictions is not None:
         values = table[roles.predictions]
-        rows = np.union1d(scored, np.flatnonzero(values.notna()))
+        rows = distinct(scored, np.flatnonzero(values.notna()))
         predictions = np.full(len(table), -1 if labels.classes else np.nan)
         predictions[rows] = labels.encode(values.iloc[rows], "predictions")
     if roles.scores is None:

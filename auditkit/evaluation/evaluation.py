@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.models import Model, Output
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, distinct
 from auditkit.evaluation.allowance import discounted, with_allowance
 from auditkit.evaluation.cache import digest
 from auditkit.evaluation.rows import Rows
@@ -21,6 +21,7 @@ from auditkit.stats.measuring import difference, measure
 from auditkit.stats.results import Difference, Estimate
 from auditkit.threads import side_by_side
 
+FEWEST_PER_CLASS = 10
 _SCORE_FLOOR = 0.02
 _LOSS_FLOOR = 0.05
 
@@ -161,6 +162,20 @@ class Evaluation(Rows):
         first = np.unique(self.sample.identities, return_index=True)[1]
         return replace(self.sample.take(first), folds=None, strata=None)
 
+    @cached_property
+    def shortage(self) -> str | None:
+        """Why intervals on these test rows are not to be trusted for a pass, if they are not."""
+        sample = self.out_of_fold
+        for kind, codes in (("entities", sample.entities), ("queries", sample.queries)):
+            if codes is not None and distinct(codes).size < FEWEST_PER_CLASS:
+                return f"With under {FEWEST_PER_CLASS} {kind}, that settles nothing."
+        classes = sample.y if sample.classes else np.zeros(len(sample), dtype=np.int64)
+        sizes = np.bincount(classes, weights=sample.counts)
+        if sizes[sizes > 0].min() < FEWEST_PER_CLASS:
+            of = " of a class" if sample.classes else ""
+            return f"With under {FEWEST_PER_CLASS} test rows{of}, that settles nothing."
+        return None
+
     def output(self, split: Split, rows: Array) -> Output:
         """What the split's model gives for these table rows, train rows included."""
         given = self.source.given
@@ -170,10 +185,12 @@ class Evaluation(Rows):
         key = (self._fit_key(split), self.refits, self.masks, digest(rows))
         return self.source.outputs.get(key, lambda: self.predict(split, self.frame(rows)))
 
-    def predict(self, split: Split, inputs: pd.DataFrame) -> Output:
+    def predict(
+        self, split: Split, inputs: pd.DataFrame, *, scores_suffice: bool = False
+    ) -> Output:
         """What the split's model gives for any rows, after this evaluation's edits and masks."""
         edited = self.edited(split, inputs, (*self.edits, *self.masks))
-        return self.fitted(split).predict(edited, self.labels)
+        return self.fitted(split).predict(edited, self.labels, scores_suffice=scores_suffice)
 
     def fitted(self, split: Split) -> Model:
         """The split's model. This is the one place that refits."""

@@ -23,7 +23,7 @@ class Constant:
 
     def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
         donors = {n: np.full(len(inputs), _typical_row(background[n])) for n in self.columns}
-        return _filled(inputs, background, donors)
+        return filled(inputs, background, donors)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ConditionalMean:
         ends = np.cumsum([values.shape[1] for values in targets.values()])
         parts = zip(targets.items(), np.split(expected, ends[:-1], axis=1), strict=True)
         donors = {name: _nearest_rows(values, part) for (name, values), part in parts}
-        return _filled(edited, known, donors)
+        return filled(edited, known, donors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,12 @@ class Borrowed:
 
     def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
         donors = self.donors[inputs.index.to_numpy()]
-        return _filled(inputs, self.values, dict.fromkeys(self.values.columns, donors))
+        return filled(inputs, self.values, dict.fromkeys(self.values.columns, donors))
 
 
-def _filled(inputs: pd.DataFrame, source: pd.DataFrame, donors: dict[str, Array]) -> pd.DataFrame:
-    edited = inputs.copy()
+def filled(inputs: pd.DataFrame, source: pd.DataFrame, donors: dict[str, Array]) -> pd.DataFrame:
+    """`inputs` with each of these columns taken from the rows of `source` at its donors."""
+    edited = inputs.copy(deep=False)
     for name, rows in donors.items():
         edited[name] = source[name].take(rows).set_axis(inputs.index)
     return edited

@@ -11,7 +11,7 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, distinct
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
 
 
@@ -100,12 +100,12 @@ class Rows:
 
     @cached_property
     def test_rows(self) -> Array:
-        return np.unique(np.concatenate([split.test for split in self.splits]))
+        return distinct(*(split.test for split in self.splits))
 
     @cached_property
     def used_rows(self) -> Array:
         """The rows on either side of any split."""
-        return np.union1d(self.test_rows, np.concatenate([split.train for split in self.splits]))
+        return distinct(self.test_rows, *(split.train for split in self.splits))
 
     @cached_property
     def entities(self) -> Array | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array, distinct, positions_by_code
 
 NO_ROWS: Array = np.empty(0, dtype=np.int64)
 # Between folds that hold as much of a class, the smaller fold is next.
@@ -152,4 +152,4 @@ def leaders_of(groups: Array) -> Array:
 
 
 def _union(rows: list[Array]) -> Array:
-    return np.unique(np.concatenate(rows))
+    return distinct(*rows)

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from auditkit.analysis.confounding.strata import Stratified, label_classes, scored
 from auditkit.analysis.halves import halved
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, distinct
 from auditkit.evaluation.evaluation import CannotScore
 from auditkit.evaluation.repairs.columns import DropColumns
 from auditkit.evaluation.splits import Split, deal_groups
@@ -83,8 +83,8 @@ def score_left_out(stratified: Stratified) -> Estimate:
     if evaluation.roles.time:
         # Joining splits that run forward in time would train on the test rows' future.
         splits = (max(splits, key=lambda split: split.train.size),)
-    train = np.unique(np.concatenate([split.train for split in splits]))
-    test = np.unique(np.concatenate([split.test for split in splits]))
+    train = distinct(*(split.train for split in splits))
+    test = distinct(*(split.test for split in splits))
     if not np.isin(strata.codes[test], strata.codes[train]).any():
         raise CannotScore("no train row is known to share a stratum with a test row")
     rng = evaluation.rng("leave strata out")

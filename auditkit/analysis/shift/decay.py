@@ -46,7 +46,7 @@ def timeline(evaluation: Evaluation) -> Timeline:
     rows, fitted_on = evaluation.used_rows, 0
     past = rows[_parts(times[rows], _PERIODS + 1) == 0]
     if evaluation.can_refit and len(past) < len(rows) and _sees_the_future(evaluation, times):
-        forward = Split(past, np.setdiff1d(rows, past))
+        forward = Split(past, np.setdiff1d(rows, past, assume_unique=True))
         evaluation, fitted_on = replace(evaluation, splits=(forward,), refits=True), len(past)
     sample = evaluation.out_of_fold
     order = np.argsort(times[sample.identities], kind="stable")

@@ -9,6 +9,7 @@ from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.columns import numbers
+from auditkit.data.sample import distinct
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.forward import Gap, gap_in_units
 from auditkit.evaluation.repairs.forward import SplitForward
@@ -59,7 +60,7 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     n_periods = int(np.clip(len(whole_folds(evaluation.original.splits)), *_PERIODS_BETWEEN))
     repair = SplitForward(times, n_periods, gap_in_units(gap, evaluation.table[column]))
     overtaken = [s.test[times[s.test] < times[s.train].max()] for s in evaluation.splits]
-    early = np.unique(np.concatenate(overtaken))
+    early = distinct(*overtaken)
     if not np.ptp(times[evaluation.used_rows]):
         yield Signal(f"Every row has the same {column!r}.", "undecided", (column,))
         return
@@ -113,12 +114,13 @@ def _on_the_same_rows(evaluation: Evaluation, repair: SplitForward) -> list[Eval
     mixed = evaluation if evaluation.can_refit else evaluation.on_reference_model()
     forward = mixed.apply(repair)
     as_split = [
-        Split(split.train, np.intersect1d(split.test, period.test), period.fold)
+        Split(split.train, split.test[np.isin(split.test, period.test)], period.fold)
         for split in mixed.splits
         for period in whole_folds(forward.splits)
     ]
     going_forward = [
-        replace(split, test=np.intersect1d(split.test, mixed.test_rows)) for split in forward.splits
+        replace(split, test=split.test[np.isin(split.test, mixed.test_rows)])
+        for split in forward.splits
     ]
     sides = [tuple(s for s in splits if s.test.size) for splits in (as_split, going_forward)]
     if not all(sides):

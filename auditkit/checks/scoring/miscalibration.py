@@ -7,7 +7,7 @@ from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
-from auditkit.data.sample import Sample
+from auditkit.data.sample import Sample, distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.probabilities import forecasts
@@ -116,5 +116,5 @@ def _distance(estimate: Estimate, ideal: float) -> Estimate:
 
 def _p_value(value: float, error: float, sample: Sample) -> float:
     """Two-sided, since the rows chose the direction."""
-    degrees = np.inf if sample.entities is None else np.unique(sample.entities).size - 2
+    degrees = np.inf if sample.entities is None else distinct(sample.entities).size - 2
     return two_sided_p(value, error, degrees)

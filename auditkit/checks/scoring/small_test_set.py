@@ -5,6 +5,7 @@ import numpy as np
 
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
+from auditkit.data.sample import distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.intervals import critical_value
 from auditkit.stats.notation import metric_name, number, with_interval
@@ -66,7 +67,7 @@ def _sizes(evaluation: Evaluation) -> Iterator[tuple[int, str, str | None]]:
         yield int(observations.sum()), "rows", None
     for codes, column in ((sample.entities, roles.entity), (sample.queries, roles.query)):
         if codes is not None:
-            yield np.unique(codes[observations > 0]).size, f"values of {column!r}", column
+            yield distinct(codes[observations > 0]).size, f"values of {column!r}", column
 
 
 def _wide_interval(evaluation: Evaluation, widest: float) -> Iterator[Signal]:

@@ -94,8 +94,13 @@ class Model:
         schema = Schema(tuple(table.columns), table.shape[1], {**self.schema.casts, **casts})
         return replace(self, estimator=fitted, is_fitted=True, classes=classes, schema=schema)
 
-    def predict(self, inputs: pd.DataFrame, labels: Labels) -> Output:
-        """The model's output on these rows, in the terms of `labels`."""
+    def predict(
+        self, inputs: pd.DataFrame, labels: Labels, *, scores_suffice: bool = False
+    ) -> Output:
+        """The model's output on these rows, in the terms of `labels`.
+
+        If `scores_suffice`, a classifier that gives scores is not run again for its labels.
+        """
         if not self.is_fitted:
             raise InputError(f"The model ({self.name}) is not fitted. Fit it, or pass train rows.")
         table = self.schema.conform(inputs, fitting=False)
@@ -103,16 +108,17 @@ class Model:
             "Check that the table holds the columns that it was fitted on, in the same form; "
             "text_columns keeps a file's dates or codes as they are written."
         )
+
+        def answer(batch: pd.DataFrame, arrange: layouts.Arrange) -> Output:
+            question = Question(self._predictor, lambda: arrange(batch), len(batch), self.classes)
+            return question.answer(labels, scores_suffice=scores_suffice)
+
         with _reporting(f"Running the model ({self.name}) on {len(table):,} rows", advice):
             if not isinstance(self.arrange, layouts.Batched):
-                return self._answer(table, self.arrange, labels)
+                return answer(table, self.arrange)
             size, arrange = self.arrange.rows, self.arrange.batch
             batches = (table.iloc[at : at + size] for at in range(0, len(table), size))
-            return joined([self._answer(batch, arrange, labels) for batch in batches])
-
-    def _answer(self, table: pd.DataFrame, arrange: layouts.Arrange, labels: Labels) -> Output:
-        question = Question(self._predictor, lambda: arrange(table), len(table), self.classes)
-        return question.answer(labels)
+            return joined([answer(batch, arrange) for batch in batches])
 
     @cached_property
     def _predictor(self) -> Any:

@@ -72,7 +72,7 @@ class Question:
         self._rows = rows
         self._classes = classes
 
-    def answer(self, labels: Labels) -> Output:
+    def answer(self, labels: Labels, *, scores_suffice: bool = False) -> Output:
         if labels.task == "regression":
             return Output(predictions=self._numbers("predict"))
         if labels.task == "density":
@@ -81,14 +81,17 @@ class Question:
             return Output(self._relevance())
         if self._classes is None:
             return self._without_classes(labels)
-        return self._with_classes(self._classes, labels)
+        return self._with_classes(self._classes, labels, scores_suffice)
 
-    def _with_classes(self, classes: Sequence[object], labels: Labels) -> Output:
-        predicted = self._values("predict")
-        if classes_of(self._predictor) != classes:
-            predicted = np.array(classes, dtype=object)[predicted]
-        predictions = outputs.predicted_labels(predicted, labels)
-        method = self._scoring_method(len(classes))
+    def _with_classes(
+        self, classes: Sequence[object], labels: Labels, scores_suffice: bool
+    ) -> Output:
+        method, predictions = self._scoring_method(len(classes)), None
+        if method is None or not scores_suffice:
+            predicted = self._values("predict")
+            if classes_of(self._predictor) != classes:
+                predicted = np.array(classes, dtype=object)[predicted]
+            predictions = outputs.predicted_labels(predicted, labels)
         if method is None:
             return Output(predictions=predictions)
         probabilities = method == "predict_proba"

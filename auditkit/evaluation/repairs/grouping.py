@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.columns import codes
-from auditkit.data.sample import Array
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.data.sample import Array, distinct
+from auditkit.evaluation.evaluation import FEWEST_PER_CLASS, CannotScore, Evaluation
 from auditkit.evaluation.splits import (
     Split,
     crossing_rows,
@@ -16,7 +16,6 @@ from auditkit.evaluation.splits import (
     whole_folds,
 )
 
-FEWEST_PER_CLASS = 10
 # A small table's score depends on how its groups fall, so it is regrouped several times.
 _ROWS_WORTH_REPEATS = 3000
 _MOST_REPEATS = 5
@@ -66,7 +65,7 @@ class KeepTogether:
 
 def rescored(evaluation: Evaluation, splits: list[Split]) -> Evaluation:
     """The evaluation on fewer test rows, provided that enough are left to score."""
-    kept = np.unique(np.concatenate([split.test for split in splits]))
+    kept = distinct(*(split.test for split in splits))
     sizes = np.array([kept.size])
     if classes := evaluation.labels.classes:
         before = np.bincount(evaluation.y[evaluation.test_rows], minlength=len(classes))
