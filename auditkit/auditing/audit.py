@@ -16,6 +16,7 @@ from auditkit.auditing.offers import offers
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
 from auditkit.auditing.provenance import provenance
+from auditkit.auditing.rehearsal import run_rationed
 from auditkit.auditing.repaired import write_repaired
 from auditkit.auditing.scorecard import scorecard
 from auditkit.auditing.selection import select
@@ -107,17 +108,23 @@ def run_audit(
         announce("reading and predicting")
         reported, notes = _evaluation(data, settings, fit, trust_model)
         proceedings = Proceedings(reported, waivers.covering)
-        proceedings.run(selection, announce)
+        run_rationed(proceedings, selection, announce)
         corrected, correction = correct(reported, proceedings.flaws)
         announce("describing the model")
         metrics = scorecard(reported)
         described = exhibits(reported, with_reliance=selection.includes("shortcuts"))
-    if reported.source.ration and reported.source.ration.has_refused:
+    if reported.source.ration and reported.source.ration.refused:
         notes.append(
-            f"max_refits={settings.max_refits} cut some refits, so the model was then treated as "
-            "one that cannot be refitted."
+            f"max_refits={settings.max_refits} cut some refits. Where they were wanted, the model "
+            "was treated as one that cannot be refitted."
         )
-    findings = [*proceedings.findings, *offers(proceedings.current, selection.left_out)]
+    findings = list(proceedings.findings)
+    try:
+        findings += offers(proceedings.current, selection.left_out)
+    except Exception as error:  # noqa: BLE001  A hint that fails must not lose the audit.
+        notes.append(
+            f"The search for an undeclared entity or time failed: {type(error).__name__}: {error}"
+        )
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     if settings.repaired is not None:
         write_repaired(proceedings.current, settings.repaired)

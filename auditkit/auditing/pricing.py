@@ -54,7 +54,9 @@ def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
         return _scored(evaluation.apply(repair))
     except OutOfRefits:
         with suppress(CannotScore):
-            return _scored(replace(evaluation, is_frozen=True).apply(repair))
+            made_do = replace(evaluation, is_frozen=True).apply(repair)
+            # A later repair may still have refits kept for it.
+            return _scored(replace(made_do, is_frozen=False))
         raise
 
 

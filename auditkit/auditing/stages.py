@@ -71,6 +71,7 @@ class Proceedings:
 
     def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
         is_repairing = check.stage != "model"
+        self._serve(check, None)
         seen = current = self._seen_by(check)
         signals = adjusted(_search(check, seen, options))
         n_prices = sum(signal.basis == "price" for signal in signals)
@@ -78,6 +79,7 @@ class Proceedings:
         judge = Judge(check, alpha / max(n_families, 1), self.reported, self._causes())
         rulings: list[Ruling] = []
         for signal in signals:
+            self._serve(check, signal.columns)
             rulings.append(ruling := judge.rule(signal, current))
             counts = ruling.is_flagged and not self.waiver_for(check.name, signal.columns)
             if counts and ruling.pricing and ruling.pricing.repaired:
@@ -95,6 +97,10 @@ class Proceedings:
             # To waive one missed requirement does not settle another that is in doubt.
             rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
         return result_of(check, rulings, alpha, seen)
+
+    def _serve(self, check: Check, columns: tuple[str, ...] | None) -> None:
+        if ration := self.reported.source.ration:
+            ration.serve((check.name, columns))
 
     def _add(self, flaw: Flaw) -> None:
         """Record a flaw. A failure takes the place of a warning of the same cause."""

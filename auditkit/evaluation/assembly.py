@@ -12,14 +12,14 @@ from auditkit.data.labels import Labels, infer_labels
 from auditkit.data.models import Model, adapt
 from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Task
+from auditkit.data.sample import Array, Task, distinct
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.headline import threshold_note, with_headline
 from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
-from auditkit.evaluation.source import Ration, Source
+from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
 from auditkit.evaluation.tables import observations, origins_of, read, stacked, with_dates_parsed
 from auditkit.metrics.registry import get
@@ -79,13 +79,13 @@ def assemble(
     if is_assumed and roles.deployment and for_deployment:
         cv = for_deployment(table, y, roles, inputs, seed)
     splits, held_back = _splits(table, len(scored_table), y, labels, roles, cv, seed)
-    scored = np.unique(np.concatenate([split.test for split in splits]))
+    scored = distinct(*(split.test for split in splits))
     _check_classes(y[scored], labels)
     reference = Source(modality.reference_model(labels, roles), is_reference=True)
     given = validation.given_output(table, roles, labels, scored)
     source = reference if adapted is None and given is None else Source(adapted, given)
     if max_refits is not None:
-        source = replace(source, ration=Ration(max_refits + must_fit * len(splits)))
+        source = source.rationed(max_refits + must_fit * len(splits))
     evaluation = Evaluation(
         table=table,
         y=y,

@@ -1,32 +1,14 @@
 """Where predictions come from: columns of the table, a fitted model, or refits of a model."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from auditkit.data.models import Model, Output
 from auditkit.evaluation.cache import Cache
+from auditkit.evaluation.ration import Ration
 
 # Enough for the folds of the model as handed in and of a repeated, repaired split.
 _MODELS_KEPT = 40
 _OUTPUTS_KEPT = 400
-
-
-@dataclass(eq=False)
-class Ration:
-    """How many different fits may be made. One that was granted may be asked for again."""
-
-    most: int
-    has_refused: bool = False
-    granted: frozenset[Hashable] = frozenset()
-
-    def grant(self, fits: Iterable[Hashable]) -> bool:
-        """Grant all of these fits, or none."""
-        wanted = self.granted.union(fits)
-        if len(wanted) > self.most:
-            self.has_refused = True
-            return False
-        self.granted = wanted
-        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +21,10 @@ class Source:
     ration: Ration | None = None
     fits: Cache[Model] = field(default_factory=lambda: Cache(_MODELS_KEPT), repr=False)
     outputs: Cache[Output] = field(default_factory=lambda: Cache(_OUTPUTS_KEPT), repr=False)
+
+    def rationed(self, most: int) -> "Source":
+        """The source with at most this many fits, of which none is forgotten and made again."""
+        return replace(self, ration=Ration(most), fits=Cache(most))
 
     @property
     def name(self) -> str:

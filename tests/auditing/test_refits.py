@@ -1,8 +1,9 @@
-"""`max_refits`: what it cuts is priced by masking, or not at all."""
+"""`max_refits`: fits go to the worthiest findings, and the rest are priced by masking."""
 
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 
 import auditkit as ak
 from auditkit.evaluation.repairs.columns import DropColumns
@@ -10,7 +11,7 @@ from benchmarks.detection.world import population
 
 rng = np.random.default_rng(0)
 TABLE = population(rng, 300)
-TABLE = TABLE.assign(**{name: 2 * TABLE["y"] + rng.normal(size=300) for name in "ab"})
+TABLE = TABLE.assign(**{n: s * TABLE["y"] + rng.normal(size=300) for n, s in (("a", 1), ("b", 3))})
 
 
 @ak.check(stage="columns", about="data")
@@ -35,7 +36,7 @@ def audited(**settings):
 
 @pytest.mark.parametrize(
     ("most", "methods"),
-    [(0, ["masking", "masking"]), (5, ["refit", "masking"]), (6, ["refit", "refit"])],
+    [(0, ["masking", "masking"]), (5, ["masking", "refit"]), (6, ["refit", "refit"])],
 )
 def test_refits_stop_at_the_cap_and_the_report_says_so(most, methods):
     report, fits = audited(max_refits=most)
@@ -44,6 +45,60 @@ def test_refits_stop_at_the_cap_and_the_report_says_so(most, methods):
     assert [step.method for step in report.headline.correction.steps] == methods
     assert report.headline.corrected == report.findings[-1].price.without
     assert any("max_refits" in note for note in report.notes) == ("masking" in methods)
+
+
+class Counted(LogisticRegression):
+    fits = 0
+
+    def fit(self, X, y):
+        Counted.fits += 1
+        return super().fit(X, y)
+
+
+def flawed_hold_out():
+    """In the order of the checks: a slight leak, a clean model to probe, and a strong suspect."""
+    rng = np.random.default_rng(1)
+    table = population(rng, 1500)
+    table["late"] = 0.5 * table["y"] + rng.normal(size=1500)
+    table["scanner"] = 1.5 * table["y"] + rng.normal(size=1500)
+    train = table[:1000]
+    model = Counted().fit(train.drop(columns="y"), train["y"])
+    declared = {"unavailable": ["late"], "available": ["scanner"], "suspects": ["scanner"]}
+    checks = ["leaky-feature", "preprocessing-leak", "suspect-reliance"]
+    return {"data": table[1000:], "train": train, "model": model, "checks": checks, **declared}
+
+
+@pytest.mark.parametrize(
+    ("most", "leak", "suspect", "probe"),
+    [
+        (0, "masking", "masking", "inconclusive"),
+        (1, "masking", "refit", "inconclusive"),
+        (2, "refit", "refit", "inconclusive"),
+        (3, "refit", "refit", "passed"),
+    ],
+)
+def test_the_largest_price_is_refitted_first_and_a_probe_last(most, leak, suspect, probe):
+    arguments, Counted.fits = flawed_hold_out(), 0
+    report = ak.audit(target="y", max_refits=most, **arguments)
+    assert Counted.fits == most
+    methods = {found.check: found.price.method for found in report.findings if found.counts}
+    assert methods == {"leaky-feature": leak, "suspect-reliance": suspect}
+    assert [step.method for step in report.headline.correction.steps] == [leak, suspect]
+    (probed,) = (result for result in report.checks if result.name == "preprocessing-leak")
+    assert (probed.status, "max_refits" in probed.reason) == (probe, probe == "inconclusive")
+
+
+def test_a_cap_that_cuts_nothing_changes_nothing():
+    free, capped = (ak.audit(target="y", max_refits=n, **flawed_hold_out()) for n in (None, 50))
+    assert free.to_dict() | {"provenance": None} == capped.to_dict() | {"provenance": None}
+
+
+def test_one_refit_shows_a_model_that_knows_its_test_rows():
+    table = population(np.random.default_rng(2), 600)
+    model = KNeighborsClassifier(1).fit(table.drop(columns="y"), table["y"])
+    given = {"train": table[:400], "model": model, "checks": "preprocessing-leak"}
+    (finding,) = ak.audit(table[400:], target="y", max_refits=1, **given).findings
+    assert (finding.severity, finding.price.method) == ("warn", "refit")
 
 
 def test_threads_do_not_change_what_is_cut():

@@ -49,16 +49,19 @@ def exhibits(evaluation: Evaluation, *, with_reliance: bool = True) -> dict[str,
     makers = _OF_EVERY_TASK | _OF_TASK.get(evaluation.labels.task, {})
     if not with_reliance:
         makers["reliance"] = lambda _: {"unavailable": "The checks of shortcuts were left out."}
-    return {name: encode(_made(make, evaluation)) for name, make in makers.items()}
+    return {name: _made(make, evaluation) for name, make in makers.items()}
 
 
-def _made(make: Maker, evaluation: Evaluation) -> dict[str, Any]:
+def _made(make: Maker, evaluation: Evaluation) -> Any:
     try:
-        made = make(evaluation)
+        return encode(_plain(make(evaluation)))
     except (CannotScore, InputError, UndefinedMetric) as obstacle:
         return {"unavailable": sentence(str(obstacle))}
     except Exception as error:  # noqa: BLE001  A table that fails must not lose the audit.
         return {"unavailable": sentence(f"Making it failed with {type(error).__name__}: {error}")}
+
+
+def _plain(made: pd.DataFrame | dict[str, Any]) -> dict[str, Any]:
     if isinstance(made, dict):
         return made
     rows = made.head(_MOST_ROWS).astype(object)

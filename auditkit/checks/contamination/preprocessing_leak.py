@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from auditkit.analysis import exposure
@@ -7,7 +8,7 @@ from auditkit.analysis.train_scores import has_train_output, train_sample
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.errors import InputError, listing
-from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.evaluation import Evaluation, OutOfRefits
 from auditkit.evaluation.repairs.refitting import RefitOnTrain
 from auditkit.stats.notation import joined, point
 from auditkit.stats.results import one_sided
@@ -100,6 +101,9 @@ def _on_steps(leaks: list[Exposure], whole: Signal) -> Signal:
 def _on_whole_model(evaluation: Evaluation) -> Signal:
     if evaluation.refits:
         return Signal(f"The audit fitted the model on train rows alone. {_UNSEEN}", "clear")
+    if evaluation.is_frozen:
+        title = "max_refits leaves no refit, to see if the model knows the test rows."
+        return Signal(title, "undecided")
     if not evaluation.can_refit:
         title = "The model cannot be fitted again, to see if it knows the test rows: pass fit=."
         return Signal(title, "undecided")
@@ -107,9 +111,10 @@ def _on_whole_model(evaluation: Evaluation) -> Signal:
         if exposure.is_train_fit(evaluation):
             title = "A refit on the train rows alone gives the same predictions."
             return Signal(f"{title} {_UNSEEN}", "clear")
-        if len(evaluation.splits) == 1 and exposure.is_pooled_fit(evaluation):
-            title = "The model was fitted on the train and test rows together."
-            return Signal(title, "proof", repair=RefitOnTrain())
+        with suppress(OutOfRefits):
+            if len(evaluation.splits) == 1 and exposure.is_pooled_fit(evaluation):
+                title = "The model was fitted on the train and test rows together."
+                return Signal(title, "proof", repair=RefitOnTrain())
     except InputError as error:
         return Signal(f"The model could not be fitted again. {error}", "undecided")
     return _against_refit(evaluation)

@@ -1,7 +1,7 @@
 """Fit the whole model on the train rows alone."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.evaluation.evaluation import CannotScore, Evaluation
@@ -13,6 +13,8 @@ class RefitOnTrain:
     """Refit every step on each split's train rows, these `frozen` steps included."""
 
     frozen: tuple[Any, ...] = ()
+    # The price and the corrected score then share their fits.
+    _thawed: dict[Source, Source] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def label(self) -> str:
@@ -33,4 +35,5 @@ class RefitOnTrain:
         # A deep copy puts whatever its memo holds in place of the object with that id.
         thawed = deepcopy(model.estimator, {id(step): step.estimator for step in self.frozen})
         source = Source(replace(model, estimator=thawed), ration=evaluation.source.ration)
+        source = self._thawed.setdefault(evaluation.source, source)
         return replace(evaluation, source=source, refits=True)
