@@ -8,8 +8,6 @@ The targets and leaks in leaky_tables.csv are model-labelled, from what the colu
 """
 
 import argparse
-import json
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +19,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import ShuffleSplit
 
 import auditkit as ak
+from benchmarks.detection.real import as_it_is, manifest
 
 CLOSE = 0.05
 
@@ -33,23 +32,15 @@ class Table:
     honest_score: float | None = None
 
 
-def manifest() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each entry of the manifest, with the keywords that audit its table."""
-    if not os.environ.get("AUDITKIT_DATA"):
-        raise SystemExit("Set AUDITKIT_DATA to the folder that holds manifest.json.")
-    folder = Path(os.environ["AUDITKIT_DATA"])
-    for entry in json.loads((folder / "manifest.json").read_text(encoding="utf-8")):
-        roles = {key: entry[key] for key in ("target", "task", "entity", "time", "metric")}
-        roles |= {"pos_label": entry["positive"], "ignore": entry["drop"]}
-        yield entry, {"data": folder / entry["file"], **roles}
-
-
 def manifest_tables() -> Iterator[Table]:
-    for entry, arguments in manifest():
+    if not (entries := manifest()):
+        raise SystemExit("Set AUDITKIT_DATA to the folder that holds manifest.json.")
+    for name, entry in entries.items():
+        arguments = as_it_is(name).arguments
         if entry["flaw"] == "leaky-column":
-            yield Table(entry["name"], arguments, entry["columns"], entry["without_flaw"])
+            yield Table(name, arguments, entry["columns"], entry["without_flaw"])
         else:
-            yield Table(entry["name"], arguments | unpriced(entry["task"]), [])
+            yield Table(name, arguments | unpriced(entry["task"]), [])
 
 
 def public_tables(group: str) -> Iterator[Table]:

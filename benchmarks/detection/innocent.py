@@ -7,19 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsRegressor
 
-from benchmarks.detection.world import EFFECTS, FEATURES, MODELS, Case
+from benchmarks.detection.world import EFFECTS, FEATURES, MODELS, TASKS, Case, estimator, labelled
 
-_REGRESSORS = {
-    "linear": Ridge(),
-    "forest": RandomForestRegressor(40, min_samples_leaf=5, max_features=0.4, random_state=0),
-    "boosting": HistGradientBoostingRegressor(max_iter=60, random_state=0),
-    "neighbours": KNeighborsRegressor(10, weights="distance"),
-}
-_TASKS = ("binary", "binary", "multiclass", "regression")
 _SIZES = (200, 500, 1200, 3000)
 
 
@@ -38,19 +28,17 @@ class Study:
 
     def table(self, inputs: np.ndarray, shift: Any = 0.0) -> pd.DataFrame:
         latent = inputs @ EFFECTS + shift + self.rng.logistic(size=len(inputs))
-        cuts = {"binary": [0], "multiclass": [-1, 1]}.get(self.task)
-        y = latent if cuts is None else np.digitize(latent, cuts)
-        return pd.DataFrame(inputs, columns=FEATURES).assign(y=y)
+        return pd.DataFrame(inputs, columns=FEATURES).assign(y=labelled(latent, self.task))
 
     def case(self, table: pd.DataFrame, is_test: Any = None, **roles: Any) -> Case:
         arguments = {"data": table, "target": "y", "task": self.task, **roles}
         if self.model:
-            arguments["model"] = (_REGRESSORS if self.task == "regression" else MODELS)[self.model]
+            arguments["model"] = estimator(self.model, self.task)
             if is_test is None:
                 is_test = self.rng.permutation(len(table)) < len(table) // 3
         if is_test is not None:
             arguments |= {"data": table[is_test], "train": table[~is_test]}
-        return Case(arguments)
+        return Case(arguments, model=self.model)
 
 
 def few_distinct_rows(study: Study) -> Case:
@@ -139,5 +127,5 @@ LOOKING_GUILTY = (
 
 def generate(kind: Callable[[Study], Case], seed: int, *, model: str | None = None) -> Case:
     rng = np.random.default_rng([seed, *kind.__name__.encode()])
-    task, drawn, rows = (of[rng.integers(len(of))] for of in (_TASKS, [*MODELS, None], _SIZES))
+    task, drawn, rows = (of[rng.integers(len(of))] for of in (TASKS, [*MODELS, None], _SIZES))
     return kind(Study(rng, task, model or drawn, rows))

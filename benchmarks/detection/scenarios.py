@@ -1,17 +1,18 @@
 """Everything that the benchmark audits: a scenario makes one case for each seed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import auditkit as ak
 from auditkit.checks.catalogue import built_in_checks
-from benchmarks.detection import combined, innocent, procedures
+from benchmarks.detection import combined, innocent, procedures, real
 from benchmarks.detection.cases import generate
-from benchmarks.detection.world import Case
+from benchmarks.detection.world import MODELS, TASKS, Case
 
 STRENGTHS = ("weak", "medium", "strong")
 ROW_CHECKS = (
@@ -29,9 +30,30 @@ COMBINATIONS = (
     ("leaky-feature", "preprocessing-leak"),
     ("leaky-feature", "resampled-before-split"),
     ("duplicate-rows", "entity-overlap"),
+    ("leaky-feature", "holdout-reuse"),
+    ("duplicate-rows", "holdout-reuse"),
     ("target-encoding-leak", "identifier-leak", "leaky-feature"),
     ("leaky-feature", "duplicate-rows", "entity-overlap"),
 )
+PLANTED_CHECKS = (
+    "target-encoding-leak",
+    "identifier-leak",
+    "leaky-feature",
+    "preprocessing-leak",
+    "resampled-before-split",
+    "duplicate-rows",
+    "near-duplicates",
+)
+# These cases bring their own model or scores, and have two classes.
+_FIXED = {
+    "holdout-reuse",
+    "artefact-reliance",
+    "spurious-tokens",
+    "partial-input",
+    "overfitting",
+    "miscalibration",
+}
+_OF_TWO_CLASSES = {"selection-disparity", "misleading-metric"}
 Maker = Callable[..., Case]
 _AUDIT_QUIETLY = partial(ak.audit, progress=False)
 
@@ -50,12 +72,12 @@ class Scenario:
 def scenarios() -> Iterator[Scenario]:
     for check in built_in_checks():
         for strength in STRENGTHS:
-            yield Scenario(strength, check, partial(generate, check, strength=strength), (check,))
-        yield Scenario("twins", check, partial(generate, check, flawed=False))
+            yield _varying(strength, [check], partial(generate, check, strength=strength))
+        yield _varying("twins", [check], partial(generate, check, flawed=False), flawed=False)
     for check in ROW_CHECKS:
-        yield Scenario("folds", check, partial(_in_folds, check), (check,))
+        yield _varying("folds", [check], partial(_in_folds, check))
     for flaws in COMBINATIONS:
-        yield Scenario("several", "+".join(flaws), partial(combined.generate, flaws=flaws), flaws)
+        yield _varying("several", flaws, partial(combined.generate, flaws=flaws))
     for suite, kinds in (
         ("clean", innocent.LOOKING_GUILTY),
         ("large", [innocent.many_rows]),
@@ -67,6 +89,36 @@ def scenarios() -> Iterator[Scenario]:
         for suite, flaws in (("code", ("preprocessing-leak",)), ("code-twins", ())):
             make = partial(_procedure, name, flawed=bool(flaws))
             yield Scenario(suite, name, make, flaws, ak.audit_procedure)
+    if manifest := real.manifest():
+        for check in PLANTED_CHECKS:
+            make = partial(real.with_flaw, check)
+            yield _varying("planted", [check], make)
+            yield _varying("planted-twins", [check], partial(make, flawed=False), flawed=False)
+    for name, entry in manifest.items():
+        flaws = (real.CHECKS[entry["flaw"]],) if entry["flaw"] != "none" else ()
+        yield Scenario("real", name, partial(real.as_it_is, name), flaws)
+
+
+def _varying(suite: str, checks: Collection[str], make: Maker, *, flawed: bool = True) -> Scenario:
+    name = "+".join(checks)
+    if _FIXED.isdisjoint(checks):
+        # A twin has the model and the task of the flawed case with its seed.
+        salt = f"{'medium' if suite == 'twins' else suite.removesuffix('-twins')}/{name}"
+        make = partial(_varied, make, set(checks), salt)
+    return Scenario(suite, name, make, tuple(checks) if flawed else ())
+
+
+def _varied(make: Maker, checks: set[str], salt: str, seed: int, model: str | None = None) -> Case:
+    """The case with a model and a task drawn from those in which all these flaws exist."""
+    # A linear model remembers no row, and a regression has no class to oversample.
+    models = [name for name in MODELS if name != "linear" or checks.isdisjoint(ROW_CHECKS)]
+    tasks = [
+        task for task in TASKS if task != "regression" or "resampled-before-split" not in checks
+    ]
+    rng = np.random.default_rng([seed, *salt.encode()])
+    drawn, task = (of[rng.integers(len(of))] for of in (models, tasks))
+    options = {} if checks & _OF_TWO_CLASSES else {"task": task}
+    return replace(make(seed, model=model or drawn, **options), model=model or drawn)
 
 
 def _in_folds(check: str, seed: int, **options: Any) -> Case:

@@ -13,14 +13,20 @@ _POLICY = {"weak": 0.8, "medium": 1.5, "strong": 3.5}
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "linear"
+    seed: int,
+    *,
+    flawed: bool,
+    strength: str = "medium",
+    rows: int = 3000,
+    model: str = "linear",
+    task: str = "binary",
 ) -> Case:
     rng = np.random.default_rng(seed)
     features = [*FEATURES, "gain"]
 
     def patients(size: int) -> pd.DataFrame:
         site = rng.integers(len(_SITES), size=size)
-        table = population(rng, size, shift=_LEANINGS[site] * _POLICY[strength] * flawed)
+        table = population(rng, size, shift=_LEANINGS[site] * _POLICY[strength] * flawed, task=task)
         gain = _LEANINGS[site] + rng.normal(scale=0.15, size=size)
         return table.assign(site=_SITES[site], gain=gain)
 
@@ -34,4 +40,5 @@ def generate(
         aucs = [roc_auc_score(site["y"], site["score"]) for site in sites]
         return float(np.average(aucs, weights=[len(site) * site["y"].var() for site in sites]))
 
-    return Case({**arguments, "confounders": ["site"]}, ("site", "gain"), auc_within_sites)
+    truth = auc_within_sites if task == "binary" else None
+    return Case({**arguments, "confounders": ["site"]}, ("site", "gain"), truth)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
+from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_score, hold_out, population
 
 _REPEATED = {"weak": 0.08, "medium": 0.4, "strong": 2.0}
 
@@ -16,12 +16,18 @@ def with_copies(rng: np.random.Generator, table: pd.DataFrame, strength: str) ->
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "forest"
+    seed: int,
+    *,
+    flawed: bool,
+    strength: str = "medium",
+    rows: int = 3000,
+    model: str = "forest",
+    task: str = "binary",
 ) -> Case:
     rng = np.random.default_rng(seed)
-    table = population(rng, rows)
+    table = population(rng, rows, task=task)
     arguments = hold_out(rng, with_copies(rng, table, strength) if flawed else table, model)
     return Case(
         arguments,
-        truth=lambda: fresh_auc(model, arguments["train"], population(rng, FRESH_ROWS), FEATURES),
+        truth=lambda: fresh_score(arguments, population(rng, FRESH_ROWS, task=task), FEATURES),
     )

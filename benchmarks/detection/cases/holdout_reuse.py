@@ -4,6 +4,7 @@ In the clean twin, the choice was made on validation rows (even seeds), or the r
 truly better than the rest (odd ones). `model` does nothing: the candidates are columns of scores.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -27,6 +28,16 @@ def _scratch() -> TemporaryDirectory[str]:
     return TemporaryDirectory()
 
 
+def ledger_of(scorings: Iterable[pd.DataFrame]) -> str:
+    """A new ledger, which has recorded the AUC of the column `score` in each table."""
+    ledger = str(Path(mkdtemp(dir=_scratch().name), "ledger"))
+    for table in scorings:
+        record(
+            assemble(table, Roles(target="y", scores="score", ledger=ledger), metric="roc_auc")[0]
+        )
+    return ledger
+
+
 def generate(
     seed: int,
     *,
@@ -37,7 +48,6 @@ def generate(
     skill_spread: float = 0.0,
 ) -> Case:
     rng = np.random.default_rng(seed)
-    ledger = str(Path(mkdtemp(dir=_scratch().name), "ledger"))
 
     def scored(table: pd.DataFrame, noise: float) -> pd.DataFrame:
         return table.assign(score=table[FEATURES] @ EFFECTS + noise * rng.normal(size=len(table)))
@@ -49,9 +59,7 @@ def generate(
     noises = _OWN_NOISE * np.exp(skill_spread * rng.normal(size=_CANDIDATES[strength]))
     chosen_on = test if flawed or seed % 2 else population(rng, len(test))
     candidates = [scored(chosen_on, noise) for noise in noises]
-    for candidate in candidates:
-        roles = Roles(target="y", scores="score", ledger=ledger)
-        record(assemble(candidate, roles, metric="roc_auc")[0])
+    ledger = ledger_of(candidates)
     best = int(np.argmax([auc(candidate) for candidate in candidates]))
     noise = noises[best] if flawed or not seed % 2 else 0.0
     data = candidates[best] if flawed else scored(test, noise)

@@ -9,8 +9,10 @@ from benchmarks.detection.world import (
     FEATURES,
     FRESH_ROWS,
     Case,
-    fresh_auc,
+    fresh_score,
+    graded,
     hold_out,
+    is_high,
     population,
 )
 
@@ -20,7 +22,7 @@ Columns = dict[str, np.ndarray]
 
 
 def _noisy(rng: np.random.Generator, y: np.ndarray, strength: str) -> Columns:
-    return {"z0": _SHIFT[strength] * y + rng.normal(size=len(y))}
+    return {"z0": _SHIFT[strength] * graded(y) + rng.normal(size=len(y))}
 
 
 def _redundant(rng: np.random.Generator, y: np.ndarray, strength: str) -> Columns:
@@ -28,16 +30,16 @@ def _redundant(rng: np.random.Generator, y: np.ndarray, strength: str) -> Column
     return {f"z{at}": source + rng.normal(scale=0.3, size=len(y)) for at in range(3)}
 
 
+def _recorded(rng: np.random.Generator, y: np.ndarray, strength: str) -> np.ndarray:
+    return (is_high(y) & (rng.random(len(y)) < _RECORDED[strength])).astype(int)
+
+
 def _amount(rng: np.random.Generator, y: np.ndarray, strength: str) -> Columns:
-    is_recorded = y * (rng.random(len(y)) < _RECORDED[strength])
-    return {"z0": is_recorded * rng.lognormal(sigma=0.3, size=len(y))}
+    return {"z0": _recorded(rng, y, strength) * rng.lognormal(sigma=0.3, size=len(y))}
 
 
 def _flags(rng: np.random.Generator, y: np.ndarray, strength: str) -> Columns:
-    is_recorded, cause = (
-        y * (rng.random(len(y)) < _RECORDED[strength]),
-        rng.integers(3, size=len(y)),
-    )
+    is_recorded, cause = _recorded(rng, y, strength), rng.integers(3, size=len(y))
     return {f"z{at}": is_recorded * (cause == at) for at in range(3)}
 
 
@@ -56,11 +58,12 @@ def generate(
     strength: str = "medium",
     rows: int = 3000,
     model: str = "linear",
+    task: str = "binary",
     kind: str | None = None,
 ) -> Case:
     """`kind` is one of `KINDS`; by default the seeds take them in turn."""
     rng = np.random.default_rng(seed)
-    table = population(rng, rows)
+    table = population(rng, rows, task=task)
     y = table["y"].to_numpy()
     plant = KINDS[kind or list(KINDS)[seed % len(KINDS)]]
     leaks = pd.DataFrame(plant(rng, y if flawed else rng.permutation(y), strength))
@@ -68,5 +71,5 @@ def generate(
     return Case(
         arguments,
         tuple(leaks.columns),
-        lambda: fresh_auc(model, arguments["train"], population(rng, FRESH_ROWS), FEATURES),
+        lambda: fresh_score(arguments, population(rng, FRESH_ROWS, task=task), FEATURES),
     )

@@ -11,58 +11,72 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
-from benchmarks.detection.world import FEATURES, FRESH_ROWS, MODELS, Case, hold_out, population
+from benchmarks.detection.world import (
+    FEATURES,
+    FRESH_ROWS,
+    Case,
+    fresh_score,
+    hold_out,
+    population,
+)
 
 _INPUTS = [*FEATURES, "town"]
 _ROWS_PER_TOWN = {"weak": 20, "medium": 5, "strong": 1.5}
-_SHARE_SEEN = {"weak": 0.1, "medium": 0.4, "strong": 1.0}
+SHARE_SEEN = {"weak": 0.1, "medium": 0.4, "strong": 1.0}
 
 
-def seeded_target_encoder() -> Any:
+def seeded_target_encoder(task: str = "binary") -> Any:
     """From scikit-learn 1.9, the encoder takes its seed through a splitter."""
     if TargetEncoder().get_params().get("random_state", "gone") is None:
         return TargetEncoder(random_state=0)
-    return TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0))
+    folds = KFold if task == "regression" else StratifiedKFold
+    return TargetEncoder(cv=folds(shuffle=True, random_state=0))
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 2400, model: str = "forest"
+    seed: int,
+    *,
+    flawed: bool,
+    strength: str = "medium",
+    rows: int = 2400,
+    model: str = "forest",
+    task: str = "binary",
 ) -> Case:
     rng = np.random.default_rng(seed)
 
     def people(size: int) -> pd.DataFrame:
         towns = rng.integers(rows / _ROWS_PER_TOWN[strength], size=size)
-        return population(rng, size).assign(town=towns.astype(str))
+        return population(rng, size, task=task).assign(town=towns.astype(str))
 
     def honest_fit(table: pd.DataFrame) -> Any:
-        return make_pipeline(clone(encoder), clone(MODELS[model])).fit(table[_INPUTS], table["y"])
+        return clone(honest).fit(table[_INPUTS], table["y"])
 
     def truth() -> float:
-        fresh = people(FRESH_ROWS)
-        scores = honest_fit(train).predict_proba(fresh[_INPUTS])[:, 1]
-        return float(roc_auc_score(fresh["y"], scores))
+        return fresh_score(arguments | {"model": honest}, people(FRESH_ROWS), _INPUTS)
 
     table = people(rows)
     arguments = hold_out(rng, table, model)
     train, test = arguments["train"], arguments["data"]
-    encoder = make_column_transformer((seeded_target_encoder(), ["town"]), remainder="passthrough")
+    encoder = make_column_transformer(
+        (seeded_target_encoder(task), ["town"]), remainder="passthrough"
+    )
+    honest = make_pipeline(encoder, arguments["model"])
     leaky = clone(encoder).fit(table[_INPUTS], table["y"])
     if seed % 3 == 1:
         first = FrozenEstimator(leaky) if flawed else encoder
-        pipeline = make_pipeline(first, clone(MODELS[model]))
+        pipeline = make_pipeline(first, clone(arguments["model"]))
         return Case(
             arguments | {"data": table, "train": None, "cv": 3, "model": pipeline}, (), truth
         )
     if not flawed:
         fitted = honest_fit(train)
     elif seed % 3 == 0:
-        last = clone(MODELS[model]).fit(leaky.transform(train[_INPUTS]), train["y"])
+        last = clone(arguments["model"]).fit(leaky.transform(train[_INPUTS]), train["y"])
         fitted = make_pipeline(leaky, last)
     else:
-        fitted = honest_fit(pd.concat([train, test[: int(_SHARE_SEEN[strength] * len(test))]]))
+        fitted = honest_fit(pd.concat([train, test[: int(SHARE_SEEN[strength] * len(test))]]))
     return Case(arguments | {"model": fitted}, (), truth)

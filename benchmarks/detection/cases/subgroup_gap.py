@@ -8,10 +8,16 @@ _NOISE = {"weak": 0.7, "medium": 1.5, "strong": 3.0}
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 9000, model: str = "linear"
+    seed: int,
+    *,
+    flawed: bool,
+    strength: str = "medium",
+    rows: int = 9000,
+    model: str = "linear",
+    task: str = "binary",
 ) -> Case:
     rng = np.random.default_rng(seed)
-    table = population(rng, rows)
+    table = population(rng, rows, task=task)
     is_rural = rng.random(rows) < 0.3
     noise = rng.normal(scale=_NOISE[strength], size=(rows, len(FEATURES)))
     table[FEATURES] += noise * is_rural[:, None] * flawed

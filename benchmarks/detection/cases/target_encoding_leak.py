@@ -3,28 +3,50 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.detection.world import FEATURES, FRESH_ROWS, Case, fresh_auc, hold_out, population
+from benchmarks.detection.world import (
+    FEATURES,
+    FRESH_ROWS,
+    Case,
+    fresh_score,
+    hold_out,
+    population,
+    task_of,
+)
 
 _ROWS_PER_CATEGORY = {"weak": 15, "medium": 3.5, "strong": 1.2}
 _SMOOTHING = (0, 5)
 
 
-def category_rates(rng: np.random.Generator, y: pd.Series, strength: str, seed: int) -> pd.Series:
-    groups = y.groupby(rng.integers(round(len(y) / _ROWS_PER_CATEGORY[strength]), size=len(y)))
+def category_rates(
+    rng: np.random.Generator, y: pd.Series, strength: str, seed: int
+) -> pd.DataFrame:
+    """One column or, for more than two classes, one for each."""
+    shops = rng.integers(round(len(y) / _ROWS_PER_CATEGORY[strength]), size=len(y))
+    is_multiclass = task_of(y) == "multiclass"
+    labels = pd.get_dummies(y, "shop_rate", dtype=int) if is_multiclass else y.to_frame("shop_rate")
+    groups = labels.groupby(shops)
     smoothing = _SMOOTHING[seed % len(_SMOOTHING)]
-    return (groups.transform("sum") + smoothing * y.mean()) / (groups.transform("size") + smoothing)
+    return (groups.transform("sum") + smoothing * labels.mean()) / (
+        groups.transform("count") + smoothing
+    )
 
 
 def generate(
-    seed: int, *, flawed: bool, strength: str = "medium", rows: int = 3000, model: str = "linear"
+    seed: int,
+    *,
+    flawed: bool,
+    strength: str = "medium",
+    rows: int = 3000,
+    model: str = "linear",
+    task: str = "binary",
 ) -> Case:
     rng = np.random.default_rng(seed)
-    table = population(rng, rows)
-    labels = (table if flawed else population(rng, rows))["y"]
-    rate = category_rates(rng, labels, strength, seed)
-    arguments = hold_out(rng, table.assign(shop_rate=rate), model)
+    table = population(rng, rows, task=task)
+    labels = (table if flawed else population(rng, rows, task=task))["y"]
+    rates = category_rates(rng, labels, strength, seed)
+    arguments = hold_out(rng, table.assign(**rates), model)
     return Case(
         arguments,
-        ("shop_rate",),
-        lambda: fresh_auc(model, arguments["train"], population(rng, FRESH_ROWS), FEATURES),
+        tuple(rates.columns),
+        lambda: fresh_score(arguments, population(rng, FRESH_ROWS, task=task), FEATURES),
     )
