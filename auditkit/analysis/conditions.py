@@ -36,7 +36,7 @@ class Binned:
 
     def totals(self, rows: Array, amounts: Array) -> Array:
         """For each line of `amounts`, which has a value per row, its sum under each condition."""
-        at, width = self.codes[rows], self.membership.shape[1]
+        at, width = self.codes.take(rows).astype(np.intp), self.membership.shape[1]
         return np.asarray([np.bincount(at, line, width) for line in amounts] @ self.membership.T)
 
 
@@ -64,16 +64,21 @@ def binned(column: pd.Series) -> Binned:
         Condition(name, f"{quoted}.notna()", f"{name!r} is present", bins < width),
     ]
     membership = np.array([condition.bins for condition in conditions], dtype=float)
-    return Binned(np.where(coded < 0, width, coded).astype(np.uint8), conditions, membership)
+    return Binned(coded, conditions, membership)
 
 
 def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
     values = numbers(column)
     edges, names = cuts(column, _BINS)
-    coded = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
-    shown = [repr(name) if is_temporal(column) else name for name in names]
+    # With so few edges, counting them is several times as fast as a binary search.
+    coded = np.isnan(values) * np.uint8(len(edges) + 1)
+    for edge in edges:
+        coded += (values >= edge).view(np.uint8)
+    shown = list(map(repr, names)) if is_temporal(column) else names
     tests = [(sign, at, name) for at, name in enumerate(shown, 1) for sign in ("<", ">=")]
-    distinct = np.unique(values[coded >= 0])
+    known = values[coded <= len(edges)]
+    is_few = len(np.unique(known[: 2 * _BINS])) <= _BINS
+    distinct = np.unique(known) if is_few else known[:0]
     if len(distinct) == len(edges) + 1 and not is_temporal(column):
         # Few numbers may be codes. They come first, so that a tie is worded as an equality.
         alone = [str(value).removesuffix(".0") for value in distinct.tolist()]
@@ -83,11 +88,12 @@ def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]
 
 def _by_value(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
     coded = codes(column)
-    present, first, sizes = np.unique(coded, return_index=True, return_counts=True)
-    first, sizes = first[present >= 0], sizes[present >= 0]
+    sizes = np.bincount(coded + 1)[1:]
     common = np.argsort(-sizes, kind="stable")[:_MOST_VALUES]
-    renumbered = np.append(np.full(len(sizes), len(common)), -1)
+    renumbered = np.append(np.full(len(sizes), len(common)), len(common) + 1).astype(np.uint8)
     renumbered[common] = np.arange(len(common))
-    shown = [repr(value) for value in column.iloc[first[common]].tolist()]
+    # Codes count up in order of appearance, so each is first seen where their maximum reaches it.
+    first = np.searchsorted(np.maximum.accumulate(coded), common)
+    shown = [repr(value) for value in column.iloc[first].tolist()]
     tests = [(sign, at, name) for sign in ("==", "!=") for at, name in enumerate(shown)]
     return renumbered[coded], len(common) + 1, tests

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from heapq import nlargest
 from itertools import combinations
 
@@ -31,13 +32,13 @@ class _Candidate:
 
 def matching(rule: Rule, columns: Mapping[str, Binned]) -> Array:
     """Which rows meet every condition."""
-    return np.asarray(np.all([part.bins[columns[part.column].codes] for part in rule], axis=0))
+    return reduce(np.logical_and, (part.bins.take(columns[part.column].codes) for part in rule))
 
 
-def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> Iterator[Rule]:
     """Rules that share few rows, best first, judged on the rows of this mask alone."""
     if not rows.any():
-        return []
+        return
     sample = errors.sample
     excess = errors.actual - errors.expected
     if not sample.classes:
@@ -51,7 +52,7 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> li
 
     def refinements(rule: Rule) -> Iterator[_Candidate]:
         inside = np.flatnonzero(rows & matching(rule, columns) if rule else rows)
-        its_amounts = amounts[:, inside]
+        its_amounts = amounts.take(inside, axis=1)
         largest = its_amounts[2].sum() - fewest
         for column in columns.values():
             total, variance, size = column.totals(inside, its_amounts)
@@ -70,7 +71,7 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> li
         beam = [candidate.rule for candidate in best]
     pool.sort(key=lambda candidate: -candidate.merit)
     rules = (_pruned(candidate.rule, columns, rows, amounts) for candidate in pool)
-    return distinct(rules, columns, rows)
+    yield from distinct(rules, columns, rows)
 
 
 def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Array) -> Rule:
@@ -93,15 +94,15 @@ def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Arr
     return _pruned(shorter, columns, rows, amounts)
 
 
-def distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> list[Rule]:
+def distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> Iterator[Rule]:
     """The first rules, passing over those that restate a better one."""
-    chosen: dict[Rule, Array] = {}
+    chosen: list[Array] = []
+    size = np.count_nonzero
     for rule in rules:
         inside = rows & matching(rule, columns)
         # Either of two rules may lie within the other, so the overlap is a share of the smaller.
         if all(
-            (inside & other).sum() <= _MOST_OVERLAP * min(inside.sum(), other.sum())
-            for other in chosen.values()
+            size(inside & one) <= _MOST_OVERLAP * min(size(inside), size(one)) for one in chosen
         ):
-            chosen[rule] = inside
-    return list(chosen)
+            chosen.append(inside)
+            yield rule

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -167,13 +168,13 @@ def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
     tried.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
     # Both halves may find one slice, in the same words or nearly.
     kept = distinct((one.rule for one in tried), columns, np.ones(len(sample), dtype=bool))
-    slices = [next(one for one in tried if one.rule == rule) for rule in kept[: len(_SHARES)]]
+    slices = [next(one for one in tried if one.rule == rule) for rule in islice(kept, len(_SHARES))]
     return Search(slices, errors, tuple(columns), outcomes)
 
 
 def _tried(errors: Errors, columns: Mapping[str, Binned], searched: Array) -> Iterator[Slice]:
     """The best rules of the searched rows, each measured on the other rows."""
-    for rule, share in zip(best_rules(errors, columns, searched), _SHARES, strict=False):
+    for share, rule in zip(_SHARES, best_rules(errors, columns, searched), strict=False):
         inside = matching(rule, columns)
         if excess := errors.take(inside & ~searched).excess():
             n = int(errors.sample.observations[inside].sum())

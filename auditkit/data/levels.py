@@ -46,18 +46,21 @@ def cuts(column: pd.Series, bins: int) -> tuple[Array, tuple[str, ...]]:
     """
     values = numbers(column)
     values = np.sort(values[np.isfinite(values)])
-    distinct, starts = np.unique(values, return_index=True)
+    starts = np.flatnonzero(values != np.append(np.nan, values[:-1]))
+    distinct = values[starts]
     if len(distinct) < 2:
         return np.empty(0), ()
     if len(distinct) <= bins:
         targets, slack = starts[1:].astype(float), 0.0
     else:
         targets, slack = np.arange(1, bins) * len(values) / bins, 0.1 * len(values) / bins
-    nearest = np.rint(np.interp(targets, starts[1:], np.arange(1, len(starts)))).astype(int)
+    starts = starts.astype(float)  # Or each search below would convert them.
+    nearest = np.rint(np.interp(targets, starts[1:], np.arange(1.0, len(starts)))).astype(int)
     first = np.minimum(nearest, np.maximum(np.searchsorted(starts, targets - slack), 1))
     last = np.maximum(nearest, np.searchsorted(starts, targets + slack, side="right") - 1)
     gaps = zip(distinct[first - 1].tolist(), distinct[last].tolist(), strict=True)
-    edges = np.unique([_roundest(low, high, is_temporal(column)) for low, high in gaps])
+    is_time = is_temporal(column)
+    edges = np.unique([_roundest(low, high, is_time) for low, high in gaps])
     return edges, tuple(_edge_name(edge, column) for edge in edges.tolist())
 
 

@@ -1,33 +1,36 @@
 """Rows that hold equal values, and the keys that would hide them."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array
+from auditkit.evaluation.splits import leaders_of
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|idx)$|^index$|^unnamed: \d+$)|[a-z]I[dD]$")
 _SERIAL = r"\S*\d\S*"
 _FEWEST_FOR_A_KEY = 20
+_GLANCE = 200
 _TIES_EXPECTED_OF_A_QUANTITY = 10
 
 
 def equal_rows(frame: pd.DataFrame) -> Array:
-    """A code for each row, shared by rows with equal values. Missing equals missing."""
-    return joint_codes((codes(column) for _, column in frame.items()), len(frame))
+    """A code for each row, shared by rows with equal values, counted in order of appearance.
 
-
-def joint_codes(columns: Iterable[Array], size: int) -> Array:
-    """Codes of the combinations of codes. No hash is involved, so no match is accidental."""
-    groups = np.zeros(size, dtype=np.int64)
-    for coded in columns:
-        groups, distinct = pd.factorize(groups * (coded.max(initial=0) + 2) + coded + 1)
-        if len(distinct) == size:
-            break
-    return groups
+    Missing equals missing. No hash is involved, so no match is accidental.
+    """
+    leaders, tied = np.arange(len(frame)), np.arange(len(frame))
+    groups = np.zeros(len(frame), dtype=np.int64)
+    for _, column in frame.items():
+        coded = codes(column.take(tied)) + 1
+        groups = pd.factorize(groups * (coded.max() + 1) + coded)[0] if groups.any() else coded
+        # A row that is alone stays so, and the later columns need not be read for it.
+        has_equal = np.bincount(groups)[groups] > 1
+        tied, groups = tied[has_equal], groups[has_equal]
+    leaders[tied] = tied[leaders_of(groups)]
+    return np.asarray(np.cumsum(leaders == np.arange(len(frame)))[leaders] - 1)
 
 
 def without_keys(frame: pd.DataFrame) -> pd.DataFrame:
@@ -38,16 +41,24 @@ def without_keys(frame: pd.DataFrame) -> pd.DataFrame:
 
 def is_key(column: pd.Series) -> bool:
     """Whether the column numbers rows: by its name, or by never repeating a serial number."""
-    size, distinct = len(column), codes(column).max(initial=-1) + 1
+    size = len(column)
     if _KEY_NAME.search(str(column.name)):
         # Two tables may each number their rows from the start.
-        return bool(2 * distinct >= size)
-    if distinct < size or size < _FEWEST_FOR_A_KEY or is_temporal(column):
+        return bool(2 * (codes(column).max(initial=-1) + 1) >= size)
+    # The first rows rule most columns out.
+    if size < _FEWEST_FOR_A_KEY or not (_is_serial(column.iloc[:_GLANCE]) and _is_serial(column)):
+        return False
+    if not is_numeric(column):
+        return True
+    return bool(size**2 / (2 * float(np.ptp(numbers(column))) + 1) >= _TIES_EXPECTED_OF_A_QUANTITY)
+
+
+def _is_serial(column: pd.Series) -> bool:
+    """Whether it holds only whole numbers or words with a digit, and none of them twice."""
+    if codes(column).max() + 1 < len(column) or is_temporal(column):
         return False
     if is_numeric(column):
         values = numbers(column)
-        if not np.isfinite(values).all() or (values % 1).any():
-            return False
-        return bool(size**2 / (2 * float(np.ptp(values)) + 1) >= _TIES_EXPECTED_OF_A_QUANTITY)
+        return bool(np.isfinite(values).all() and not (values % 1).any())
     is_text = pd.api.types.infer_dtype(column) == "string"
     return is_text and bool(column.str.fullmatch(_SERIAL).all())
