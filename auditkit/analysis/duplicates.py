@@ -60,13 +60,12 @@ def find_duplicates(
        test_row  train_row   kind  similarity
     0         1          0  exact         1.0
     """
-    frames = read_tables({"train": train, "test": test}).frames
-    stacked, n_train = _stacked(frames, columns), len(frames["train"])
+    stacked, n_train = _stacked(read_tables({"train": train, "test": test}).frames, columns)
     # Train rows come first, so a group that has any is led by one.
     twin = leaders_of(equal_rows(stacked))
     is_exact, similarity = twin < n_train, np.ones(len(twin))
     if near:
-        closest, similarity = _closest_in_train(stacked, n_train, seed)
+        closest, similarity = _closest_in_train(stacked, twin, n_train, seed)
         twin, similarity = closest[twin], similarity[twin]
     rows = n_train + np.flatnonzero(twin[n_train:] < n_train)
     found = pd.DataFrame(
@@ -81,7 +80,10 @@ def find_duplicates(
     return found
 
 
-def _stacked(frames: dict[str, pd.DataFrame], columns: Sequence[str] | None) -> pd.DataFrame:
+def _stacked(
+    frames: dict[str, pd.DataFrame], columns: Sequence[str] | None
+) -> tuple[pd.DataFrame, int]:
+    """The compared columns with the train rows first, and how many of those there are."""
     train, test = frames["train"], frames["test"]
     if columns is None:
         names = [name for name in train.columns if name in test.columns]
@@ -95,13 +97,16 @@ def _stacked(frames: dict[str, pd.DataFrame], columns: Sequence[str] | None) -> 
             f"{listing(test.columns)}. Give the columns that belong together the same name."
         )
     stacked = pd.concat([train[names], test[names]], ignore_index=True)
-    return without_keys(stacked) if columns is None else stacked
+    return without_keys(stacked) if columns is None else stacked, len(train)
 
 
-def _closest_in_train(stacked: pd.DataFrame, n_train: int, seed: int) -> tuple[Array, Array]:
+def _closest_in_train(
+    stacked: pd.DataFrame, groups: Array, n_train: int, seed: int
+) -> tuple[Array, Array]:
     """For each test row, its nearest copy in train and their similarity. Others get themselves."""
-    first, second, similar = close_pairs(stacked, np.random.default_rng(seed), by_chance=_BY_CHANCE)
-    crossing = np.flatnonzero((first < n_train) & (second >= n_train))
+    rng = np.random.default_rng(seed)
+    first, second, similar = close_pairs(stacked, groups, rng, by_chance=_BY_CHANCE, since=n_train)
+    crossing = np.flatnonzero(first < n_train)
     best_first = crossing[np.argsort(-similar[crossing], kind="stable")]
     best = best_first[np.unique(second[best_first], return_index=True)[1]]
     closest, similarity = np.arange(len(stacked)), np.ones(len(stacked))

@@ -186,8 +186,9 @@ def _with_copies(
     """The groups joined by near and exact copies, unless these chain most rows into one."""
     if not compared.shape[1]:
         return together
-    exact = merge_groups(together, equal_rows(compared))
-    near = with_near_copies(exact, *close_pairs(compared, rng)[:2])
+    equal = equal_rows(compared)
+    exact = merge_groups(together, equal)
+    near = with_near_copies(exact, *close_pairs(compared, equal, rng)[:2])
     largest_allowed = max(len(together) / 2, np.bincount(together).max())
     for groups, dropped in ((near, ""), (exact, "near"), (together, "exact and near")):
         sizes = np.bincount(groups)

@@ -20,7 +20,8 @@ def exact_groups(evaluation: Evaluation) -> Array:
 
 
 def near_pairs(evaluation: Evaluation) -> tuple[Array, Array, Array]:
-    return close_pairs(compared(evaluation), evaluation.rng("near copies"))
+    frame = compared(evaluation)
+    return close_pairs(frame, equal_rows(frame), evaluation.rng("near copies"))
 
 
 def examples(evaluation: Evaluation, first: Array, second: Array) -> object:
