@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
@@ -60,7 +60,7 @@ class Study:
 
     def estimator(self, columns: list[str]) -> Any:
         """The unfitted model, for tables with these columns. It still reads only its features."""
-        model = rebuilt(self.model)
+        model = rebuilt(self.model, self._frozen)
         if columns == self.features:
             return model
         inputs = ColumnTransformer(
@@ -68,6 +68,13 @@ class Study:
         )
         steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
         return Pipeline([("inputs", inputs.set_output(transform="pandas")), *steps])
+
+    def _frozen(self, step: Any) -> Any:
+        """In every case that has a frozen step, it has learnt from all the rows."""
+        from sklearn.frozen import FrozenEstimator  # from scikit-learn 1.6
+
+        table = pd.concat([self.train, self.test])
+        return FrozenEstimator(step.fit(table[self.features], table[self.target]))
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ def described(value: Any) -> Any:
         return value.get_n_splits()
     kind = type(value)
     if kind.__name__ == "FrozenEstimator":
-        return described(clone(value.estimator))
+        return {"frozen": described(value.estimator)}
     if not kind.__module__.startswith("sklearn."):
         raise TypeError(f"{value!r} is not of scikit-learn, so a peer could not rebuild it.")
     settings = {
@@ -116,13 +123,15 @@ def described(value: Any) -> Any:
     return {"module": kind.__module__.split("._")[0], "class": kind.__name__, "settings": settings}
 
 
-def rebuilt(description: Any) -> Any:
+def rebuilt(description: Any, freeze: Callable[[Any], Any]) -> Any:
     match description:
         case {"list": items}:
-            return [rebuilt(item) for item in items]
+            return [rebuilt(item, freeze) for item in items]
         case {"tuple": items}:
-            return tuple(rebuilt(item) for item in items)
+            return tuple(rebuilt(item, freeze) for item in items)
+        case {"frozen": step}:
+            return freeze(rebuilt(step, freeze))
         case {"module": module, "class": name, "settings": settings}:
             kind = getattr(import_module(module), name)
-            return kind(**{key: rebuilt(value) for key, value in settings.items()})
+            return kind(**{key: rebuilt(value, freeze) for key, value in settings.items()})
     return description

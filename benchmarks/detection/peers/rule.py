@@ -42,7 +42,7 @@ NAMES: dict[str, dict[str, tuple[str, ...]]] = {
         "SKD002": ("no-skill", "misleading-metric"),
         "SKD004": ("misleading-metric",),
         "SKD005": ("misleading-metric",),
-        "SKD011": IN_COLUMNS,
+        "SKD011": (*IN_COLUMNS, "preprocessing-leak"),
         "SKD013": ("temporal-leak",),
     },
     "tabaudit": {

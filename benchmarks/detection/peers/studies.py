@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from auditkit.data.roles import Roles
 from auditkit.evaluation.assembly import assemble
@@ -56,7 +57,7 @@ def _recorded(evaluation: Evaluation, model: Any) -> pd.DataFrame | None:
         scores = table[roles.scores]
         chances = scores if scores.between(0, 1).all() else expit(scores)
         return pd.DataFrame({"0": 1 - chances, "1": chances})
-    if model is None or (evaluation.refits and "FrozenEstimator" not in repr(model)):
+    if model is None or (evaluation.refits and not _has_frozen_step(model)):
         return None
     inputs = table[list(evaluation.inputs)]
     if evaluation.refits:
@@ -64,3 +65,7 @@ def _recorded(evaluation: Evaluation, model: Any) -> pd.DataFrame | None:
         model = clone(model).fit(inputs.take(train), table[roles.target].take(train))
     order = np.argsort(labels.encode(model.classes_)) if labels.classes else [0]
     return pd.DataFrame(output_of(model, inputs)[:, order]).rename(columns=str)
+
+
+def _has_frozen_step(model: Any) -> bool:
+    return any(isinstance(part, FrozenEstimator) for part in model.get_params().values())

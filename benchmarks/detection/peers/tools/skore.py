@@ -1,5 +1,7 @@
 """skore's checks, slow ones included. An alarm is an issue, or the tip about a golden feature."""
 
+import re
+
 import pandas as pd
 from skore import CrossValidationReport, EstimatorReport
 
@@ -27,8 +29,13 @@ def examine(study: Study) -> Answer:
         )
     return Answer(
         [
-            Alarm(row.code, [name for name in columns if repr(name) in row.explanation])
+            Alarm(row.code, [name for name in columns if _mentions(row.explanation, name)])
             for row in report.checks.summarize().frame().itertuples()
             if row.section == "issue" or (row.section, row.code) == ("tip", _GOLDEN_FEATURE)
         ]
     )
+
+
+def _mentions(text: str, column: str) -> bool:
+    """It speaks of preprocessed features: 'age', 'scaler__age' or 'onehot__job_clerk'."""
+    return re.search(f"('|__){re.escape(column)}['_]", text) is not None
