@@ -10,16 +10,9 @@ _NORMAL_DRAWS = 20_000
 
 def holm(p_values: ArrayLike) -> Array:
     """Adjusted p-values that bound the chance of any false alarm. NaN is not a test, and stays."""
-    p, order = _ascending(p_values)
+    p = np.array(p_values, dtype=float)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     p[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return p
-
-
-def benjamini_hochberg(p_values: ArrayLike) -> Array:
-    """Adjusted p-values that bound the expected share of false alarms. NaN stays NaN."""
-    p, order = _ascending(p_values)
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
-    p[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return p
 
 
@@ -31,8 +24,3 @@ def largest_z(deviations: Array, seed: int) -> Array:
     noise = np.random.default_rng(abs(seed)).standard_normal((_NORMAL_DRAWS, len(errors)))
     largest: Array = abs(noise * np.sqrt(variances.clip(0)) @ axes.T).max(axis=1)
     return largest
-
-
-def _ascending(p_values: ArrayLike) -> tuple[Array, Array]:
-    p = np.array(p_values, dtype=float)
-    return p, np.argsort(p)[: np.count_nonzero(~np.isnan(p))]

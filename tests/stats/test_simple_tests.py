@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from auditkit.stats.means import mean_estimate
-from auditkit.stats.multiplicity import benjamini_hochberg, holm
+from auditkit.stats.multiplicity import holm
 from auditkit.stats.proportions import poisson_binomial_tail, wilson
 
 approx = pytest.approx
@@ -16,11 +16,6 @@ def test_holm():
         holm([0.04, np.nan, 0.01, 0.03, 0.6]), [0.09, np.nan, 0.04, 0.09, 0.6]
     )
     assert holm([]).size == 0
-
-
-def test_benjamini_hochberg():
-    p = np.random.default_rng(0).random(30) ** 3
-    assert benjamini_hochberg(p) == approx(stats.false_discovery_control(p))
 
 
 @pytest.mark.parametrize("successes", [0, 7, 20])
