@@ -30,10 +30,7 @@ class Study:
 def readmission_study(seed: int = 0, *, flawed: bool = True) -> Study:
     """A study with a post-outcome column, repeated patients and a site shortcut, or with none."""
     rng = np.random.default_rng(seed)
-    stays = _stays(rng, _PATIENTS, flawed)
-    drawn = rng.random(len(stays)) if flawed else rng.random(_PATIENTS)[stays["patient_id"]]
-    test, train = stays[drawn < 0.35], stays[drawn >= 0.35]
-    features = [name for name in stays.columns if name not in ("patient_id", "readmitted")]
+    test, train, features = _sides(rng, flawed)
     arguments = {
         "data": test,
         "train": train,
@@ -53,6 +50,22 @@ def readmission_study(seed: int = 0, *, flawed: bool = True) -> Study:
         weights=[len(site) * (site["readmitted"] == "yes").var() for site in sites],
     )
     return Study(arguments, float(true_score))
+
+
+def readmission_table(seed: int = 0, *, flawed: bool = True) -> pd.DataFrame:
+    """The rows of that study, with the model's `risk` for each and its side of the `split`."""
+    test, train, features = _sides(np.random.default_rng(seed), flawed)
+    stays = pd.concat([test.assign(split="test"), train.assign(split="train")]).sort_index()
+    stays["risk"] = _fitted(train, features).predict_proba(stays[features])[:, 1]
+    stays["readmitted"] = stays.pop("readmitted")
+    return stays
+
+
+def _sides(rng: np.random.Generator, flawed: bool) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    stays = _stays(rng, _PATIENTS, flawed)
+    drawn = rng.random(len(stays)) if flawed else rng.random(_PATIENTS)[stays["patient_id"]]
+    features = [name for name in stays.columns if name not in ("patient_id", "readmitted")]
+    return stays[drawn < 0.35], stays[drawn >= 0.35], features
 
 
 def _stays(rng: np.random.Generator, patients: int, flawed: bool) -> pd.DataFrame:

@@ -29,7 +29,7 @@ _FREE_TEXT = ("intended_use", "data_origin", "metric_rationale", "who_is_harmed"
 
 def draft(path: str, target: str | None, reading: Mapping[str, Any]) -> str:
     table = read_tables({"table": path}, ReadOptions(**reading)).frames["table"]
-    target = target or next(iter(_named(table, "target")), None) or table.columns[-1]
+    target = target or _guessed_target(table)
     require_columns(table, "target", [target], "the table")
     settled = {**reading, "target": target}
     labels = infer_labels(table[target].dropna(), may_choose_positive=True)
@@ -40,6 +40,12 @@ def draft(path: str, target: str | None, reading: Mapping[str, Any]) -> str:
     entries = [_entry(name, value, "") for name, value in settled.items()]
     entries += [_entry(name, value, "# ") for name, value in guesses.items()]
     return "\n".join(["# Check each line, and uncomment those that hold.\n", *entries])
+
+
+def _guessed_target(table: pd.DataFrame) -> str:
+    """The first column that is named like a target, or else the last that is not the split."""
+    others = table.columns.drop(_named(table, "split"))
+    return str([*_named(table, "target"), *others[::-1], table.columns[-1]][0])
 
 
 def _guesses(table: pd.DataFrame) -> dict[str, Any]:

@@ -1,17 +1,45 @@
 """`auditkit demo`."""
 
+from pathlib import Path
+
 import click
+
+from auditkit.errors import InputError
 
 
 @click.command()
 @click.argument("name", type=click.Choice(["readmission", "clean"]), default="readmission")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Generates another such study.")
-def demo(name: str, seed: int) -> None:
+@click.option(
+    "--csv",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Only write the study's rows and the model's scores, to audit them yourself.",
+)
+def demo(name: str, seed: int, csv: Path | None) -> None:
     """Audit a generated study whose true score is known.
 
     "readmission" has a post-outcome column, repeated patients and a site shortcut; "clean" is
     the same study without them. The HTML report goes into the current folder.
     """
+    if csv:
+        _write_rows(name, seed, csv)
+    else:
+        _audit(name, seed)
+
+
+def _write_rows(name: str, seed: int, path: Path) -> None:
+    from auditkit.auditing.demo import readmission_table
+    from auditkit.report.files import write_atomically
+
+    table = readmission_table(seed, flawed=name != "clean")
+    content = table.to_csv(index=False).encode()
+    if path.is_file() and path.read_bytes() != content:
+        raise InputError(f"{path} exists already, and holds something else. Choose another path.")
+    write_atomically(path, content)
+    click.echo(f"Wrote {len(table):,} rows to {path}")
+
+
+def _audit(name: str, seed: int) -> None:
     from auditkit.auditing.audit import audit
     from auditkit.auditing.demo import readmission_study
     from auditkit.report.formats import check_path

@@ -4,8 +4,10 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
 
 from auditkit.cli import main
 from benchmarks.detection.world import population
@@ -104,6 +106,12 @@ def test_init_drafts_a_configuration_that_runs_and_never_overwrites():
     assert run("init", "clean.csv").exit_code == 2
 
 
+def test_init_does_not_take_the_split_for_the_target():
+    Path("rows.csv").write_text("age,ill,split\n30,yes,train\n40,no,test\n")
+    assert run("init", "rows.csv").exit_code == 0
+    assert tomllib.loads(Path("auditkit.toml").read_text())["target"] == "ill"
+
+
 def test_explain_lists_the_checks_and_prints_a_page():
     assert "entity-overlap" in run("explain").stdout
     assert "Why it matters" in run("explain", "entity-overlap").stdout
@@ -119,3 +127,15 @@ def test_demo_finds_its_three_flaws_and_recovers_the_true_score():
     )
     assert corrected == pytest.approx(truth, abs=0.03)
     assert Path("auditkit-demo-readmission.html").exists()
+    assert run("demo", "--csv", "stays.csv").exit_code == 0
+    test = pd.read_csv("stays.csv").query("split == 'test'")
+    assert f"reported {roc_auc_score(test['readmitted'], test['risk']):.3f}" in done.stdout
+
+
+def test_demo_writes_its_rows_again_but_over_nothing_else():
+    assert [run("demo", "clean", "--csv", "stays.csv").exit_code for _ in range(2)] == [0, 0]
+    before = Path("stays.csv").read_bytes()
+    assert b"follow_up_charges" not in before
+    refused = run("demo", "--csv", "stays.csv")
+    assert (refused.exit_code, Path("stays.csv").read_bytes()) == (2, before)
+    assert "exists already" in refused.stderr
