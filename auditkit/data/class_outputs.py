@@ -71,7 +71,10 @@ class OutputReader:
     def _classes_if_labels(self, output: pd.Series) -> list[object] | None:
         """All the classes, if the output is predicted labels rather than scores."""
         known = self.target.unique().tolist() if self.classes is None else list(self.classes)
-        predicted, numeric = output.dropna().unique(), pd.api.types.is_numeric_dtype(output)
+        numeric = pd.api.types.is_numeric_dtype(output)
+        if numeric and output.iloc[: 10 * MOST_CLASSES].nunique() > MOST_CLASSES:
+            return None  # Scores show themselves early, and hashing them all is slow.
+        predicted = output.dropna().unique()
         if max(len(known), numeric * len(predicted)) > MOST_CLASSES:
             return None
         position = Labels("multiclass", tuple(known)).position

@@ -34,8 +34,13 @@ class AtPrecision(OperatingPoint):
 
     precision: float
 
+    @property
+    def bar(self) -> float:
+        """The precision, less what rounding could take from one that reaches it."""
+        return self.precision - 1e-12
+
     def _hits(self, tp: Array, fp: Array) -> Array:
-        return np.where(tp >= (self.precision - 1e-12) * (tp + fp), tp, 0)
+        return np.where(tp >= self.bar * (tp + fp), tp, 0)
 
     def summarise(self, tp: Array, fp: Array) -> Array:
         return ratio(self._hits(tp, fp).max(axis=-1), tp[..., -1])
@@ -80,7 +85,11 @@ class AtBudget(OperatingPoint):
 def _within(flagged: Array, budget: Array) -> Array:
     """How much of each group of tied rows the budget covers."""
     sizes = steps(flagged)
-    return np.nan_to_num(ratio(budget - (flagged - sizes), sizes)).clip(0, 1)
+    covered = np.divide(
+        budget - (flagged - sizes), sizes, out=np.zeros(sizes.shape), where=sizes > 0
+    )
+    within: Array = covered.clip(0, 1)
+    return within
 
 
 @_of_scores(tasks=("binary",))

@@ -23,7 +23,7 @@ class RocArea(Swept):
     sizes: Array
 
     def summarise(self, tp: Array, fp: Array) -> Array:
-        area = (steps(fp) * (tp - steps(tp) / 2)).sum(axis=-1)
+        area = (steps(fp) * _midway(tp)).sum(axis=-1)
         return ratio(area, tp[..., -1] * fp[..., -1]).clip(0, 1)
 
     def influence(self) -> Array:
@@ -31,8 +31,8 @@ class RocArea(Swept):
         tp, fp = self.sweep.flagged
         of_negatives, of_positives = np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))
         return self.sweep.per_row(
-            (1 - (fp - steps(fp) / 2) / fp[-1] - self.value) * (of_positives / tp[-1]),
-            ((tp - steps(tp) / 2) / tp[-1] - self.value) * (of_negatives / fp[-1]),
+            (_midway(fp) / -fp[-1] + (1 - self.value)) * (of_positives / tp[-1]),
+            (_midway(tp) / tp[-1] - self.value) * (of_negatives / fp[-1]),
         )
 
 
@@ -51,6 +51,11 @@ class PrecisionArea(Swept):
         # A row also moves the precision of every positive at or below it.
         raised, lowered = (np.cumsum((pull * by)[::-1])[::-1] for by in (1 - precision, precision))
         return self.sweep.per_row((precision - self.value + raised) / tp[-1], -lowered / tp[-1])
+
+
+def _midway(cumulative: Array) -> Array:
+    """A running total halfway through each group of tied rows."""
+    return steps(cumulative) * -0.5 + cumulative
 
 
 def _at_least_tiny(values: Array) -> Array:
@@ -100,7 +105,8 @@ def positives_of(sample: Sample) -> Array:
 
 
 def _roc_area(sample: Sample) -> Statistic:
-    sizes = np.bincount(sample.y, sample.observations, 2)
+    positives = (sample.observations * sample.y).sum()
+    sizes = np.array([sample.observations.sum() - positives, positives])
     if not sizes.all():
         raise UndefinedMetric(f"There is no {'positive' if sizes[0] else 'negative'} row.")
     trials = positives_of(sample)

@@ -4,6 +4,7 @@ import numpy as np
 
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
+from auditkit.metrics.ordering import ascending
 from auditkit.metrics.statistic import Totals, ratio
 
 
@@ -23,12 +24,13 @@ class Ranking:
         queries = np.zeros(len(sample)) if sample.queries is None else sample.queries
         distinct, self.query_of_row = np.unique(queries, return_inverse=True)
         self.n_queries = len(distinct)
-        order = np.lexsort((-sample.scored, self.query_of_row))
+        order = ascending(-sample.scored)[0]
+        order = order[ascending(self.query_of_row[order])[0]]
         order = np.repeat(order, sample.observations[order].astype(np.int64))
         scores, self.query = sample.scored[order], self.query_of_row[order]
         self.relevance, self.retrieved = sample.y[order], scores > -np.inf
         self.relevant = self.relevance > 0
-        self._query_start = np.searchsorted(self.query, self.query)
+        self._query_start = _first_alike(self.query)
         self.rank = np.arange(len(order)) - self._query_start + 1
         self.tie = np.cumsum((self.rank == 1) | np.append(True, scores[1:] != scores[:-1])) - 1
 
@@ -49,7 +51,7 @@ class Ranking:
     def above(self, values: Array) -> Array:
         """For each item, the sum over the items of its query that outscore it."""
         running = np.append(0, np.cumsum(values))
-        sums: Array = running[np.searchsorted(self.tie, self.tie)] - running[self._query_start]
+        sums: Array = running[_first_alike(self.tie)] - running[self._query_start]
         return sums
 
     def shown(self, k: int | Array | None) -> Array:
@@ -74,3 +76,9 @@ class Ranking:
             degrees=kept.sum() - 1,
             note=note if excluded else None,
         )
+
+
+def _first_alike(codes: Array) -> Array:
+    """For each of some sorted codes, the position of the first that equals it."""
+    sizes = np.bincount(codes)
+    return np.repeat(np.cumsum(sizes) - sizes, sizes)

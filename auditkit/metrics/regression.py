@@ -9,6 +9,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.defining import metric
 from auditkit.metrics.grouping import Builder
+from auditkit.metrics.ordering import ascending
 from auditkit.metrics.statistic import Formula, Statistic, Totals, mean_of, ratio
 
 _of_values = partial(metric, tasks=("regression",), uses="predictions")
@@ -27,12 +28,16 @@ class Quantile(Formula):
 
     @cached_property
     def order(self) -> Array:
-        return np.argsort(self.values)
+        return ascending(self.values)[0]
+
+    @property
+    def bar(self) -> float:
+        """The share, lowered so that rounding cannot skip a row."""
+        return self.share - 1e-12 if self.share < 1 else 1.0
 
     def resampled(self, draws: Array) -> Array:
         below = np.cumsum((draws * self.mass)[:, self.order], axis=1)
-        slack = 1e-12 if self.share < 1 else 0  # So that rounding cannot skip a row.
-        at = (below >= below[:, -1:] * (self.share - slack)).argmax(axis=1)
+        at = (below >= below[:, -1:] * self.bar).argmax(axis=1)
         return np.where(below[:, -1] > 0, self.values[self.order[at]], np.nan)
 
     def influence(self) -> Array | None:
@@ -175,7 +180,7 @@ def mean_log_likelihood(sample: Sample) -> Statistic:
 def share_of_squared_error(sample: Sample, worst: float) -> float:
     """The share of the squared error held by this share of the rows, the worst ones."""
     squares = _errors(sample) ** 2
-    order = np.argsort(squares)[::-1]
+    order = ascending(-squares)[0]
     mass = sample.mass[order]
     held = np.cumsum(np.append(0, mass * squares[order]))
     reached = np.cumsum(np.append(0, mass))

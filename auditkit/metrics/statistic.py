@@ -91,12 +91,13 @@ class Totals(Formula):
 
     @cached_property
     def totals(self) -> Array:
-        return np.array(
-            [
-                np.bincount(np.broadcast_to(bins, self.mass.shape), self.mass * amounts, self.width)
-                for bins, amounts in self.tallies
-            ]
-        )
+        totals = np.zeros((len(self.tallies), self.width))
+        for line, (bins, amounts) in zip(totals, self.tallies, strict=True):
+            if isinstance(bins, int):
+                line[bins] = (self.mass * amounts).sum()
+            else:
+                line[:] = np.bincount(bins, self.mass * amounts, self.width)
+        return totals
 
     @cached_property
     def value(self) -> float:
@@ -111,11 +112,11 @@ class Totals(Formula):
         return slopes.reshape(self.totals.shape)
 
     def influence(self) -> Array:
-        slopes = sum(
-            slope[bins] * amounts
-            for slope, (bins, amounts) in zip(self.gradient, self.tallies, strict=True)
-        )
-        influence: Array = self.mass * slopes * np.sqrt(1 + 1 / max(self.degrees, 1))
+        influence = np.zeros(len(self.mass))
+        for slope, (bins, amounts) in zip(self.gradient, self.tallies, strict=True):
+            influence += slope[bins] * amounts
+        influence *= self.mass
+        influence *= np.sqrt(1 + 1 / max(self.degrees, 1))
         return influence
 
     @cached_property
@@ -206,6 +207,11 @@ def mean_of(sample: Sample, values: Array) -> Totals:
         shape="mean",
         degrees=sample.observations.sum() - 1,
     )
+
+
+def ones(size: int) -> Array:
+    """Read-only ones that take no memory."""
+    return np.broadcast_to(1.0, size)
 
 
 def ratio(top: Array, bottom: Array) -> Array:

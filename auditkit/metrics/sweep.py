@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.sample import Array, Sample
-from auditkit.metrics.statistic import Formula
+from auditkit.metrics.ordering import ascending
+from auditkit.metrics.statistic import Formula, ones
 
 
 class Sweep:
@@ -17,37 +18,51 @@ class Sweep:
     ----------
     order, positive, mass
         The rows' positions, classes and masses, in sorted order.
-    ends
-        Where in that order each group of tied rows ends.
+    is_end
+        Whether each row, in that order, is the last of a group of tied rows.
     """
 
     def __init__(self, sample: Sample) -> None:
-        self.order = np.argsort(sample.scored)[::-1]
-        scores = sample.scored[self.order]
+        self._scores = sample.scored
+        self.order, self.is_end = ascending(np.negative(self._scores, dtype=float))
         self.positive = (sample.y == 1)[self.order]
-        unweighted = sample.weights is None and sample.counts is None
-        self.mass = sample.mass if unweighted else sample.mass[self.order]
-        self.ends = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))
-        self.thresholds = scores[self.ends]
-        self._tied = len(self.ends) < len(scores)
+        self._is_weighted = sample.weights is not None or sample.counts is not None
+        self.mass = sample.mass[self.order] if self._is_weighted else ones(len(sample))
+        self.has_ties = not self.is_end.all()
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """The distinct scores, highest first."""
+        thresholds: Array = self._scores[self.order[self.is_end]]
+        return thresholds
 
     @cached_property
     def flagged(self) -> tuple[Array, Array]:
         """The mass of positives, and of negatives, at or above each threshold."""
-        return self.cumulate(self.mass)
+        if self._is_weighted:
+            return self.cumulate(self.mass)
+        # Integers are summed several times as fast.
+        tp = self._at_ends(np.cumsum(self.positive)).astype(float)
+        return tp, self._at_ends(np.arange(1.0, len(self.order) + 1)) - tp
 
     def cumulate(self, mass: Array) -> tuple[Array, Array]:
         """`flagged` under other masses, which are in sorted order on the last axis."""
         tp, fp = (np.cumsum(mass * side, axis=-1) for side in (self.positive, ~self.positive))
-        return (tp[..., self.ends], fp[..., self.ends]) if self._tied else (tp, fp)
+        return self._at_ends(tp), self._at_ends(fp)
+
+    def _at_ends(self, values: Array) -> Array:
+        return values.compress(self.is_end, axis=-1) if self.has_ties else values
 
     def per_row(self, if_positive: Array, if_negative: Array) -> Array:
         """Give each row its mass times the value for its group and class, in the sample's order."""
-        if self._tied:
-            sizes = np.diff(self.ends, prepend=-1)
+        if self.has_ties:
+            sizes = np.diff(np.flatnonzero(self.is_end), prepend=-1)
             if_positive, if_negative = np.repeat(if_positive, sizes), np.repeat(if_negative, sizes)
-        values = np.empty(len(self.order))
-        values[self.order] = self.mass * np.where(self.positive, if_positive, if_negative)
+        chosen, values = (
+            np.where(self.positive, if_positive, if_negative),
+            np.empty(len(self.order)),
+        )
+        values[self.order] = self.mass * chosen if self._is_weighted else chosen
         return values
 
 
@@ -71,6 +86,7 @@ class Swept(Formula):
 
 def steps(cumulative: Array) -> Array:
     """What each threshold adds to a running total."""
-    added = cumulative.copy()
-    added[..., 1:] -= cumulative[..., :-1]
+    added = np.empty_like(cumulative)
+    added[..., :1] = cumulative[..., :1]
+    np.subtract(cumulative[..., 1:], cumulative[..., :-1], out=added[..., 1:])
     return added

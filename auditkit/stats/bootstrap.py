@@ -3,41 +3,43 @@
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.metrics.discrimination import PrecisionArea, RocArea
-from auditkit.metrics.statistic import Average, Formula, Statistic, ratio
+from auditkit.metrics.regression import Quantile
+from auditkit.metrics.statistic import Average, Formula, Statistic, Totals, ratio
+from auditkit.metrics.sweep import Swept
 from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys
 from auditkit.stats.units import Units
 
 # Below this many rows times resamples, NumPy finishes before numba has loaded.
 COMPILED_FROM = 20_000_000
+_SUMS_ARE_QUICKER = 8  # NumPy sums this many draws in the time that it takes to rank one.
 _BLOCK = 1 << 17  # Weights held at once. They fit the processor's cache.
 
 
 def replicates(statistic: Statistic, units: Units, n_resamples: int, seed: int) -> Array:
     """The statistic in each resample, and NaN where it is undefined."""
     keys = unit_keys(units.keys, seed)[units.of_row]
-    compiled = len(keys) * n_resamples >= COMPILED_FROM
     salts = resample_salts(n_resamples, seed)
-    return _resample(statistic, keys, units.copies[units.of_row], salts, compiled)[0]
+    return _resample(statistic, keys, units.copies[units.of_row], salts, len(keys) * n_resamples)[0]
 
 
 def _resample(
-    statistic: Statistic, keys: Array, copies: Array, salts: Array, compiled: bool
+    statistic: Statistic, keys: Array, copies: Array, salts: Array, work: int
 ) -> tuple[Array, Array]:
     """The values, and the mass drawn as a share of the sample's."""
     if isinstance(statistic, Average):
         total, drawn = np.zeros(len(salts)), np.zeros(len(salts))
         for part in statistic.parts:
             at = part.rows
-            values, shares = _resample(part.statistic, keys[at], copies[at], salts, compiled)
+            values, shares = _resample(part.statistic, keys[at], copies[at], salts, work)
             weights = part.weight * shares * np.isfinite(values)
             total += weights * np.nan_to_num(values)
             drawn += weights
         return ratio(total, drawn), drawn
-    if compiled and isinstance(statistic, RocArea | PrecisionArea) and (copies == 1).all():
-        from auditkit.stats.kernel import resample_area
+    is_large = work >= COMPILED_FROM * (_SUMS_ARE_QUICKER if isinstance(statistic, Totals) else 1)
+    if is_large and isinstance(statistic, Swept | Quantile | Totals) and (copies == 1).all():
+        from auditkit.stats.kernel import resample
 
-        values, masses = resample_area(statistic, keys, salts)
+        values, masses = resample(statistic, keys, salts)
         return values, masses / statistic.mass.sum()
     assert isinstance(statistic, Formula)
     values, masses = np.empty(len(salts)), np.empty(len(salts))

@@ -52,7 +52,7 @@ class Contrast:
             *self.limits(alpha),
             self.error,
             method,
-            int(self.other.rows.copies @ (held > 0)),
+            self.other.rows.count_where(held > 0),
             sentences(*notes[0], *notes[1], flat),
             p_value=self.p_value,
         )

@@ -1,111 +1,105 @@
-"""The compiled bootstrap of ROC AUC and average precision. Importing this loads numba."""
+"""The compiled bootstrap: each kind of statistic, laid out for the loops that draw it."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from auditkit.data.sample import Array
+from auditkit.metrics.decisions import AtBudget, AtPrecision
 from auditkit.metrics.discrimination import PrecisionArea, RocArea
-from auditkit.metrics.statistic import ratio
-from auditkit.stats.draws import MULTIPLIERS, POISSON_STEPS
+from auditkit.metrics.regression import Quantile
+from auditkit.metrics.statistic import Totals, ratio
+from auditkit.metrics.sweep import Sweep, Swept
+from auditkit.stats.loops import Goal, tally, walk
+from auditkit.threads import available_threads
 
 _LANES = 64  # Blocks are padded to a multiple of this, so that no scalar loop mops up.
 _LARGEST_BLOCK = 512
-_FIRST, _SECOND = MULTIPLIERS
 
 
-def resample_area(
-    statistic: RocArea | PrecisionArea, keys: Array, salts: Array
-) -> tuple[Array, Array]:
-    """The statistic in each resample, and the mass drawn."""
-    sweep, of_precision = statistic.sweep, isinstance(statistic, PrecisionArea)
-    unweighted = (sweep.mass == 1).all() and 8 * len(keys) < 2**31
-    mass = sweep.mass.astype(np.int32) if unweighted else sweep.mass
-    rows = (keys[sweep.order], sweep.positive, mass, _stops(statistic))
+def resample(statistic: Swept | Quantile | Totals, keys: Array, salts: Array) -> Array:
+    """Two lines: the statistic in each resample, and the mass drawn."""
+    if isinstance(statistic, Swept):
+        return _swept(statistic, keys, salts)
+    if isinstance(statistic, Quantile):
+        return _quantile(statistic, keys, salts)
+    return _totals(statistic, keys, salts)
+
+
+def _swept(statistic: Swept, keys: Array, salts: Array) -> Array:
+    sweep = statistic.sweep
+    rows = (keys[sweep.order], sweep.positive, _narrowed(sweep.mass))
+
+    def walked(stops: Array, goal: Goal, level: float = 0) -> Array:
+        return _in_blocks(partial(walk, *rows, stops, goal, float(level)), salts)
+
+    if isinstance(statistic, RocArea):
+        found, tp, fp = walked(_changes_of_class(sweep), Goal.TWICE_ROC_AREA)
+        whole = 2 * tp * fp
+    elif isinstance(statistic, PrecisionArea):
+        found, tp, fp = walked(_ends_with_hits(sweep), Goal.PRECISION_AREA)
+        whole = tp
+    elif isinstance(statistic, AtPrecision):
+        found, tp, fp = walked(_ends_with_hits(sweep), Goal.HITS_AT_PRECISION, statistic.bar)
+        whole = tp
+    else:
+        assert isinstance(statistic, AtBudget)
+        found, tp, fp = walked(_changes_of_class(sweep), Goal.HITS_WITHIN_SHARE, statistic.share)
+        whole = tp if statistic.of_recall else statistic.share * (tp + fp)
+    return np.array([ratio(found, whole).clip(0, 1), tp + fp])
+
+
+def _ends_with_hits(sweep: Sweep) -> Array:
+    """Whether each sorted row ends a group of tied rows that holds a positive."""
+    stops: Array = sweep.is_end & sweep.positive
+    if sweep.has_ties:
+        stops[sweep.is_end] = np.diff(np.cumsum(sweep.positive)[sweep.is_end], prepend=0) > 0
+    return stops
+
+
+def _changes_of_class(sweep: Sweep) -> Array:
+    """Where to stop, given that groups of one class in a row count as if they were tied."""
+    changes = np.append(sweep.positive[1:] != sweep.positive[:-1], True)
+    if not sweep.has_ties:
+        return changes
+    is_mixed = np.diff(np.cumsum(changes & ~sweep.is_end)[sweep.is_end], prepend=0) > 0
+    changes[sweep.is_end] |= is_mixed | np.append(is_mixed[1:], True)
+    stops: Array = changes & sweep.is_end
+    return stops
+
+
+def _quantile(statistic: Quantile, keys: Array, salts: Array) -> Array:
+    order, every = statistic.order, np.ones(len(keys), dtype=bool)
+    rows = (keys[order], every, _narrowed(statistic.mass[order]), every)
+    below, drawn, _ = _in_blocks(partial(walk, *rows, Goal.STOPS_BELOW_SHARE, statistic.bar), salts)
+    values = statistic.values[order[below.astype(np.int64)]]
+    return np.array([np.where(drawn > 0, values, np.nan), drawn])
+
+
+def _totals(statistic: Totals, keys: Array, salts: Array) -> Array:
+    tallies = [*statistic.tallies, (0, 1.0)]  # The last one is the mass.
+    shape = (len(tallies), len(keys))
+    bins, amounts = np.empty(shape, dtype=np.uint32), np.empty(shape)
+    for line, (its_bins, its_amounts) in enumerate(tallies):
+        bins[line], amounts[line] = its_bins, statistic.mass * its_amounts
+
+    def combined(block: Array) -> Array:
+        *totals, drawn = tally(keys, bins, amounts, int(statistic.width), block).swapaxes(1, 2)
+        return np.array([statistic.combine(*totals).reshape(len(block)), drawn[:, 0]])
+
+    return _in_blocks(combined, salts)
+
+
+def _narrowed(mass: Array) -> Array:
+    """Unweighted rows are summed in 32-bit integers, which doubles the vector lanes."""
+    return mass.astype(np.int32) if (mass == 1).all() and 8 * len(mass) < 2**31 else mass
+
+
+def _in_blocks(loop: Callable[[Array], Array], salts: Array) -> Array:
     threads = available_threads()
     size = min(-(-len(salts) // (threads * _LANES)) * _LANES, _LARGEST_BLOCK)
     blocks = np.resize(salts, (-(-len(salts) // size), size))
     with ThreadPoolExecutor(threads) as pool:
-        results = list(pool.map(lambda block: _compiled(*rows, block, of_precision), blocks))
-    area, tp, fp = np.concatenate(results, axis=1)[:, : len(salts)]
-    return ratio(area, tp if of_precision else 2 * tp * fp), tp + fp
-
-
-def available_threads() -> int:
-    """numba's setting, which joblib lowers in its workers so that they do not oversubscribe."""
-    return int(numba.config.NUMBA_NUM_THREADS)
-
-
-def _stops(statistic: RocArea | PrecisionArea) -> Array:
-    """The sorted rows after which the area must be brought up to date."""
-    sweep = statistic.sweep
-    positives = np.diff(np.cumsum(sweep.positive)[sweep.ends], prepend=0)
-    if isinstance(statistic, PrecisionArea):
-        needed = positives > 0
-    else:
-        # Groups of one class in a row add to the area as if they were tied.
-        mixed = (positives > 0) & (positives < np.diff(sweep.ends, prepend=-1))
-        changes = (positives[1:] > 0) != (positives[:-1] > 0)
-        needed = mixed | np.append(changes | mixed[1:], True)
-    stops = np.zeros(len(sweep.order), dtype=bool)
-    stops[sweep.ends[needed]] = True
-    return stops
-
-
-def _draw(key: np.uint32, salt: np.uint32) -> np.int32:
-    # numba widens every result to 64 bits. Narrowing each one again doubles the vector lanes.
-    mixed = np.uint32(np.uint32(key ^ salt) * _FIRST)
-    level = np.int32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
-    times = np.int32(0)
-    for step in POISSON_STEPS:
-        times = np.int32(times + np.int32(level > step))
-    return times
-
-
-def _add(totals: Array, key: np.uint32, weight: float, salts: Array) -> None:
-    if weight == 1:
-        for at in range(len(salts)):
-            totals[at] += _draw(key, salts[at])
-    else:
-        for at in range(len(salts)):
-            totals[at] += weight * _draw(key, salts[at])
-
-
-def _walk(
-    keys: Array, positive: Array, mass: Array, stops: Array, salts: Array, of_precision: bool
-) -> Array:
-    """Walk down the sorted rows once, carrying a block of resamples side by side."""
-    size = len(salts)
-    tp, fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
-    tp_before, fp_before = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
-    area = np.zeros(size)
-    for row in range(len(keys)):
-        key, weight = keys[row], mass[row]
-        if positive[row]:
-            _add(tp, key, weight, salts)
-        else:
-            _add(fp, key, weight, salts)
-        if stops[row] and of_precision:
-            for at in range(size):
-                hits = np.float64(tp[at])
-                area[at] += (hits - tp_before[at]) * hits / (hits + fp[at] + 1e-300)
-                tp_before[at] = tp[at]
-        elif stops[row]:
-            for at in range(size):
-                width = np.float64(fp[at]) - np.float64(fp_before[at])
-                area[at] += width * (np.float64(tp[at]) + np.float64(tp_before[at]))
-                tp_before[at], fp_before[at] = tp[at], fp[at]
-    result = np.empty((3, size))
-    for at in range(size):
-        result[0, at], result[1, at], result[2, at] = area[at], tp[at], fp[at]
-    return result
-
-
-register_jitable(_draw)
-register_jitable(inline="always")(_add)
-try:
-    _compiled = numba.njit(_walk, nogil=True, error_model="numpy", cache=True)
-except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-    _compiled = numba.njit(_walk, nogil=True, error_model="numpy")
+        return np.concatenate(list(pool.map(loop, blocks)), axis=1)[:, : len(salts)]

@@ -116,10 +116,11 @@ def _linearised(
 ) -> Measurement:
     deviations, skewness = np.empty(0), 0.0
     if influence is not None:
-        deviations = units.total(influence) / np.sqrt(units.copies)
+        root = 1.0 if units.are_single else np.sqrt(units.copies)
+        deviations = units.total(influence) / root
         if statistic.shape in SKEWED and (length := np.linalg.norm(deviations)):
             scaled = deviations / length
-            skewness = float((scaled * scaled) @ (scaled / np.sqrt(units.copies)))
+            skewness = float((scaled * scaled) @ (scaled / root))
     return Measurement(
         sample=sample,
         statistic=statistic,
@@ -167,7 +168,7 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
             note = f"The interval rests on only {effective:.0f} entities, allowing for their sizes."
     return replace(
         measurement,
-        deviations=measurement.deviations * scale,
+        deviations=measurement.deviations if scale == 1 else measurement.deviations * scale,
         degrees=degrees,
         note=sentences(measurement.note, note),
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.sample import Array, Sample
+from auditkit.metrics.statistic import ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,27 +38,40 @@ class Units:
 
     @cached_property
     def _are_rows(self) -> bool:
-        return np.array_equal(self.of_row, np.arange(len(self.keys)))
+        rows = self.of_row
+        return len(rows) == len(self.keys) and bool((rows[1:] > rows[:-1]).all())
+
+    @cached_property
+    def are_single(self) -> bool:
+        """Whether each unit is one observation."""
+        return bool((self.copies == 1).all())
 
     def count(self, mass: Array) -> int:
         """How many independent units hold any of this mass."""
-        return int(self.copies @ (self.total(mass) > 0))
+        return self.count_where(self.total(mass) > 0)
+
+    def count_where(self, chosen: Array) -> int:
+        """How many independent observations the chosen units stand for."""
+        return int(np.count_nonzero(chosen) if self.are_single else self.copies[chosen].sum())
 
     def effective_count(self, mass: Array) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
         totals = self.total(mass)
-        return float(totals.sum() ** 2 / (totals**2 / self.copies).sum()) if totals.any() else 0.0
+        squares = (totals**2 if self.are_single else totals**2 / self.copies).sum()
+        return float(totals.sum() ** 2 / squares) if squares else 0.0
 
 
 def row_units(samples: Sequence[Sample]) -> list[Units]:
     """One unit per distinct row, however many times and in however many samples it is scored."""
     first = samples[0].identities
-    if all(np.array_equal(first, s.identities) for s in samples[1:]) and (np.diff(first) > 0).all():
-        of_rows, keys = [np.arange(len(first))] * len(samples), first
+    are_same = all(np.array_equal(first, sample.identities) for sample in samples[1:])
+    if are_same and (first[1:] > first[:-1]).all():
+        positions = first if samples[0].rows is None else np.arange(len(first))
+        of_rows, keys = [positions] * len(samples), first
     else:
         codes, keys = pd.factorize(np.concatenate([sample.identities for sample in samples]))
         of_rows = _split(codes, samples)
-    copies = np.ones(len(keys))
+    copies = (np.ones if any(s.counts is not None for s in samples) else ones)(len(keys))
     for sample, of_row in zip(samples, of_rows, strict=True):
         if sample.counts is not None:
             copies[of_row] = np.maximum(sample.counts, 1)
@@ -80,7 +94,7 @@ def independent_units(samples: Sequence[Sample], rows: Sequence[Units]) -> Seque
     labels = _components(pairs, len(rows[0].keys))
     codes, keys = pd.factorize(labels)
     kind = "queries" if samples[0].task == "ranking" and not links["entities"] else "entities"
-    return [Units(codes[units.of_row], keys, np.ones(len(keys)), kind) for units in rows]
+    return [Units(codes[units.of_row], keys, ones(len(keys)), kind) for units in rows]
 
 
 def _components(pairs: Sequence[Array], n_rows: int) -> Array:

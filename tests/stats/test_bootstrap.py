@@ -58,17 +58,38 @@ def test_numpy_path_matches_scikit_learn_on_the_same_weights(name, reference):
     assert replicates(sample, name, 10) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
-@pytest.mark.parametrize("decimals", [-2, 0, 1, 9])
-@pytest.mark.parametrize("n", [4, 301])
-def test_kernel_matches_the_numpy_path(monkeypatch, name, decimals, n):
-    plain, rows = scored(n, decimals), np.arange(n)
+def assert_kernel_matches_the_numpy_path(monkeypatch, plain, metric):
+    rows = np.arange(len(plain))
     samples = [plain, replace(plain, weights=rows % 5 / 3), replace(plain, entities=rows // 2)]
     samples.append(replace(plain, folds=rows % 2, counts=1 + rows % 3, entities=rows // 2))
-    expected = [replicates(sample, name) for sample in samples]
+    expected = [replicates(sample, metric) for sample in samples]
     monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
+    monkeypatch.delattr(bootstrap, "poisson_draws")
     for sample, values in zip(samples, expected, strict=True):
-        np.testing.assert_allclose(replicates(sample, name), values, rtol=1e-10)
+        np.testing.assert_allclose(replicates(sample, metric), values, rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "precision@3", "recall@40", 0.5])
+@pytest.mark.parametrize("decimals", [-2, 0, 1, 9])
+@pytest.mark.parametrize("n", [4, 301])
+def test_kernel_matches_the_numpy_path_for_ranks(monkeypatch, name, decimals, n):
+    metric = get("recall_at_precision", precision=name) if name == 0.5 else name
+    assert_kernel_matches_the_numpy_path(monkeypatch, scored(n, decimals), metric)
+
+
+@pytest.mark.parametrize("name", ["error_quantile", "max_error", "rmse", "r2"])
+@pytest.mark.parametrize("decimals", [0, 9])
+@pytest.mark.parametrize("n", [4, 301])
+def test_kernel_matches_the_numpy_path_for_quantities(monkeypatch, name, decimals, n):
+    sample = Sample("regression", np.arange(n) % 3.0, predictions=scored(n, decimals).scores)
+    assert_kernel_matches_the_numpy_path(monkeypatch, sample, name)
+
+
+@pytest.mark.parametrize("name", ["f1", "mcc", "ece", "log_loss"])
+def test_kernel_matches_the_numpy_path_for_classes(monkeypatch, name):
+    scores = np.random.default_rng(0).dirichlet(np.ones(3), 100)
+    sample = Sample("multiclass", np.arange(100) % 3, scores, scores.argmax(axis=1), (0, 1, 2))
+    assert_kernel_matches_the_numpy_path(monkeypatch, sample, name)
 
 
 def test_threads_change_nothing(monkeypatch):
