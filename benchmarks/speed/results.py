@@ -55,3 +55,8 @@ def require(agreed, disagreement):
     """Stop the race, since a ratio between different answers means nothing."""
     if not agreed:
         raise AssertionError(f"The answers differ: {disagreement}")
+
+
+def same_spread(resampled, reference, n_resamples):
+    """Whether a standard error from B resamples is within 5 of its own errors, 1 / sqrt(2B)."""
+    return abs(resampled / reference - 1) < 5 / (2 * n_resamples) ** 0.5

@@ -15,11 +15,13 @@ def run(small):
         process = partial(subprocess.run, [sys.executable, "-c", statement], check=True)
         return timed(process, 1 if small else 5)[0]
 
-    yield Result(
-        work="`import auditkit` in a new process",
-        ours=seconds("import auditkit"),
-        against="`import pandas`",
-        theirs=seconds("import pandas"),
-        at_most=1.5,
-        checked="both exit with 0",
-    )
+    pandas = seconds("import pandas")
+    for statement, target in (("import auditkit", 1.5), ("from auditkit import audit", None)):
+        yield Result(
+            work=f"`{statement}` in a new process",
+            ours=seconds(statement),
+            against="`import pandas`",
+            theirs=pandas,
+            at_most=target,
+            checked="both exit with 0",
+        )
