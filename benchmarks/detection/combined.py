@@ -94,7 +94,8 @@ def planted(
     if "leaky-feature" in flaws:
         plant = list(KINDS.values())[seed % len(KINDS)]
         table = table.assign(**plant(rng, labels().to_numpy(), strength))
-    table = measured(repeated(table) if flawed else table)
+    if flawed:
+        table = measured(repeated(table))
     if "identifier-leak" in flaws:
         table = table.assign(record=record_numbers(rng, graded(labels()), strength))
     if "target-encoding-leak" in flaws:
@@ -102,7 +103,8 @@ def planted(
     arguments = hold_out(rng, table, model) | ground.roles
     arguments["model"] = ground.prepared(arguments["model"])
     if not flawed:
-        arguments["train"] = repeated(arguments["train"])
+        arguments["train"] = measured(repeated(arguments["train"]))
+        arguments["data"] = measured(arguments["data"])
     if "holdout-reuse" in flaws:
         arguments |= _best_on_test_rows(arguments, table.columns.drop(not_inputs))
     if "preprocessing-leak" in flaws:

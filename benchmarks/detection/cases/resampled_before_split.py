@@ -51,6 +51,6 @@ def generate(
     return Case(
         arguments,
         truth=lambda: fresh_score(
-            model, arguments["train"], population(rng, FRESH_ROWS, shift=shift, task=task), FEATURES
+            arguments, population(rng, FRESH_ROWS, shift=shift, task=task), FEATURES
         ),
     )
