@@ -12,6 +12,7 @@ from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.masks import Borrowed, filled
+from auditkit.evaluation.sampling import note_sample
 from auditkit.evaluation.source import Source
 
 _MOST_OBSERVATIONS = 200_000
@@ -72,8 +73,9 @@ def one_row_each(evaluation: Evaluation, most: int = _MOST_OBSERVATIONS) -> Eval
         return evaluation
     counts = np.zeros(len(table), dtype=np.int64)
     counts[evaluation.test_rows] = numbers(table[column])[evaluation.test_rows]
-    if counts.sum() > most:
-        counts = evaluation.rng("one row each").binomial(counts, most / counts.sum())
+    if (size := counts.sum()) > most:
+        counts = evaluation.rng("one row each").binomial(counts, most / size)
+        note_sample(counts.sum(), size, "observations")
     added = np.repeat(np.arange(len(table)), counts)
     rows = np.concatenate([np.arange(len(table)), added])
     per_row: dict[str, Any] = {

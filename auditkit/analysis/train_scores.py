@@ -7,6 +7,7 @@ import numpy as np
 from auditkit.data.columns import codes
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import enough, note_sample
 from auditkit.evaluation.splits import Split
 
 _MOST_ROWS = 5000
@@ -41,11 +42,13 @@ def _answered(evaluation: Evaluation, rows: Array) -> Array:
 
 
 def _drawn(evaluation: Evaluation, split: Split) -> Array:
-    """About `_MOST_ROWS` train rows at random, with every query whole."""
+    """About `_MOST_ROWS` train rows at random, or more for a rare class. Queries stay whole."""
     rows, query = _answered(evaluation, split.train), evaluation.roles.query
-    if len(rows) <= _MOST_ROWS:
+    most = enough(_MOST_ROWS, evaluation.kinds[rows])
+    if len(rows) <= most:
         return rows
     groups = codes(evaluation.table[query].take(rows)) if query else np.arange(len(rows))
     places = evaluation.rng("train rows").permutation(groups.max() + 1)
-    drawn: Array = rows[places[groups] < len(places) * _MOST_ROWS / len(rows)]
-    return drawn
+    kept: Array = rows[places[groups] < len(places) * most / len(rows)]
+    note_sample(len(kept), len(rows), "train rows")
+    return kept

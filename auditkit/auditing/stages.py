@@ -13,6 +13,7 @@ from auditkit.checks.check import STAGES, Check
 from auditkit.checks.signal import Cause, Signal
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
+from auditkit.evaluation.sampling import noting_samples
 from auditkit.report.parts import CheckResult, Finding, Status, Waiver
 
 
@@ -73,7 +74,10 @@ class Proceedings:
         is_repairing = check.stage != "model"
         self._serve(check, None)
         seen = current = self._seen_by(check)
-        signals = adjusted(_search(check, seen, options))
+        with noting_samples() as samples:
+            signals = adjusted(_search(check, seen, options))
+        if sampled := "; ".join(samples.values()):
+            signals = [replace(s, evidence={**s.evidence, "sampled": sampled}) for s in signals]
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
         judge = Judge(check, alpha / max(n_families, 1), self.reported, self._causes())
@@ -96,7 +100,10 @@ class Proceedings:
         if check.family == "requirements" and check.name not in self._causes():
             # To waive one missed requirement does not settle another that is in doubt.
             rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
-        return result_of(check, rulings, alpha, seen)
+        result = result_of(check, rulings, alpha, seen)
+        if sampled and result.reason:
+            return replace(result, reason=f"{result.reason} Sampled: {sampled}.")
+        return result
 
     def _serve(self, check: Check, columns: tuple[str, ...] | None) -> None:
         if ration := self.reported.source.ration:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, distinct
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
 # In nanoseconds, pandas' default, it could not be taken from 9999-12-31, which stands for "never".
@@ -50,6 +50,14 @@ def codes(column: pd.Series) -> Array:
     """Equal values get equal codes, counted from 0 in order of appearance; missing ones get -1."""
     coded: Array = pd.factorize(comparable(column))[0]
     return coded
+
+
+def count_values(column: pd.Series) -> int:
+    """How many different values a column holds, missing ones aside."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        # Many different numbers are sorted far sooner than they are hashed.
+        return distinct(column.dropna().to_numpy()).size
+    return int(codes(column).max(initial=-1)) + 1
 
 
 def cluster_codes(column: pd.Series) -> Array:

@@ -11,6 +11,7 @@ from auditkit.analysis.halves import halved
 from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import drawn
 from auditkit.stats.multiplicity import holm
 
 _LEAST_AUC = 0.6
@@ -36,10 +37,14 @@ def plain_features(evaluation: Evaluation) -> list[str]:
     return [column for column in evaluation.features if column not in media]
 
 
-def bounded_sample(evaluation: Evaluation) -> Sample:
-    """The test rows, or 20,000 of them."""
-    sample = evaluation.out_of_fold
-    return sample.take(np.sort(evaluation.rng("confounding").permutation(len(sample))[:_MOST_ROWS]))
+def bounded_sample(evaluation: Evaluation, strata: Strata) -> Sample:
+    """The test rows, or 20,000 of them: more, if a class or one of the largest strata is small."""
+    sample, rng = evaluation.out_of_fold, evaluation.rng("confounding")
+    sites = strata.codes[sample.identities]
+    sites = np.where(np.isin(sites, strata.largest(sample, _MOST_STRATA)), sites + 1, 0)
+    kinds = (sites, evaluation.kinds[sample.identities])
+    what = "test rows, to see which inputs carry a stratum"
+    return sample.take(drawn(len(sample), _MOST_ROWS, rng, what, *kinds))
 
 
 def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
@@ -49,7 +54,7 @@ def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
     label differs between sites that differ in prevalence, but not within a class. An honest
     cause of the label differs between them within a class, but not overall.
     """
-    sample, is_first = halved(bounded_sample(evaluation), evaluation.rng("carriers"))
+    sample, is_first = halved(bounded_sample(evaluation, strata), evaluation.rng("carriers"))
     wanted = strata.largest(sample, _MOST_STRATA)
     columns = [name for name in plain_features(evaluation) if name not in strata.columns]
     if not wanted or not columns:

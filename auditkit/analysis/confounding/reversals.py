@@ -39,7 +39,7 @@ def find_reversals(evaluation: Evaluation, strata: Strata) -> list[Reversal]:
     it is that of Mantel and Haenszel's log odds ratio. A quantity must go the other way
     significantly, or every carrier whose link merely vanishes would be listed.
     """
-    sample = bounded_sample(evaluation)
+    sample = bounded_sample(evaluation, strata)
     coded, mass = strata.codes[sample.identities], sample.mass
     names = dict.fromkeys((*evaluation.roles.subgroups, *plain_features(evaluation)))
     targets = [(label, _deviations(y, coded, mass)) for label, y in _targets(sample)]

@@ -6,6 +6,7 @@ from auditkit.analysis.copies.crossing import Crossing
 from auditkit.data.sample import Array
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import drawn
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.results import Difference
 
@@ -21,7 +22,8 @@ def excess_agreement(copies: Crossing) -> Difference:
     Strangers with like inputs draw their labels independently, which gives 0. Copies give 1.
     """
     evaluation, rng = copies.evaluation, copies.evaluation.rng("label agreement")
-    pairs = copies.distinct.where(rng.permutation(copies.distinct.test.size)[:_MOST_PAIRS])
+    what = "pairs of copies, to compare their labels"
+    pairs = copies.distinct.where(drawn(copies.distinct.test.size, _MOST_PAIRS, rng, what))
     folds = rng.permutation(copies.groups.max() + 1)[copies.groups] % _FOLDS
     errors = []
     for fold in range(_FOLDS):

@@ -1,6 +1,7 @@
 """Rows that were interpolated between two others of their class, as SMOTE makes them."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from auditkit.analysis.copies.neighbours import nearest
 from auditkit.analysis.directions import unit
 from auditkit.data.columns import is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array, positions_by_code
+from auditkit.evaluation.sampling import note_sample
 from auditkit.evaluation.splits import link
 
 _NEIGHBOURS = 20
@@ -51,6 +53,7 @@ def interpolation(
     scale = values[rows].std(axis=0) + np.finfo(float).tiny
     centres = values[rng.choice(rows, _PATCHES)]
     bends = [_screened(values[members], centres, scale, rng) for members in classes]
+    note_sample(sum(map(len, bends)), sum(map(len, classes)), "rows, to screen for synthetic ones")
     for limit in (_ROUGH_BEND, _EXACT_BEND):
         shares = np.array([np.mean(bend < limit) for bend in bends])
         control = classes[np.argmax((1 - shares) * [len(members) for members in classes])]
@@ -73,10 +76,10 @@ def interpolation(
 
 def _continuous(frame: pd.DataFrame) -> Array:
     """The columns with fractions. Whole numbers may have been truncated after interpolation."""
-    columns = [numbers(c) for _, c in frame.items() if is_numeric(c) and not is_temporal(c)]
-    columns = [np.where(np.abs(values) < 1e150, values, np.nan) for values in columns]
-    kept = [v for v in columns if np.isnan(v).mean() < 0.05 and (np.nan_to_num(v) % 1).any()]
-    return np.array(kept[:_MOST_COLUMNS]).reshape(-1, len(frame)).T
+    columns = (numbers(c) for _, c in frame.items() if is_numeric(c) and not is_temporal(c))
+    columns = (np.where(np.abs(values) < 1e150, values, np.nan) for values in columns)
+    kept = (v for v in columns if np.isnan(v).mean() < 0.05 and (np.trunc(v) < v).any() | (np.trunc(v) > v).any())
+    return np.fromiter(islice(kept, _MOST_COLUMNS), dtype=(float, len(frame))).T
 
 
 def _screened(points: Array, centres: Array, scale: Array, rng: np.random.Generator) -> Array:

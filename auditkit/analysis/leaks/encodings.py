@@ -9,9 +9,10 @@ from scipy.stats import rankdata, t
 from auditkit.analysis.leaks.kinship import correlation
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.screen import MOST_ROWS
-from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
-from auditkit.data.sample import Array
+from auditkit.data.columns import codes, count_values, is_numeric, is_temporal, numbers
+from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import note_sample
 
 FEWEST_VALUES = 10
 _FEWEST_AGREEING = 5
@@ -40,22 +41,24 @@ class _Groups:
 
 def leaky_encodings(evaluation: Evaluation) -> list[Leak]:
     """The inputs that depend on the labels of test rows."""
-    columns, outcomes, keys = _candidates(evaluation), _outcomes(evaluation), _keys(evaluation)
-    found = [
-        leak for item in columns.items() for leak in _evidence(evaluation, *item, outcomes, keys)
-    ]
+    outcomes, keys = _outcomes(evaluation), _keys(evaluation)
+    found = []
+    for name, values, n_values in _candidates(evaluation):
+        # A mean over a category is shared by its rows.
+        if n_values < np.isfinite(values).sum():
+            found += _pooled(evaluation, name, values, outcomes)
+        for key, (rows, members) in keys.items():
+            if any(_leaves_one_out(values[rows], y[rows], members) for y in outcomes):
+                reason = f"is the mean label of the other rows of its {key!r}, test rows included"
+                found.append(Leak(name, "leave-one-out", reason, is_proven=True))
     surest: dict[str, Leak] = {}
     for leak in sorted(found, key=lambda leak: not leak.is_proven):
         surest.setdefault(leak.column, leak)
     return list(surest.values())
 
 
-def _evidence(
-    evaluation: Evaluation,
-    name: str,
-    values: Array,
-    outcomes: Sequence[Array],
-    keys: dict[str, tuple[Array, Array]],
+def _pooled(
+    evaluation: Evaluation, name: str, values: Array, outcomes: Sequence[Array]
 ) -> Iterator[Leak]:
     known = np.flatnonzero(np.isfinite(values))
     levels, groups = np.unique(values[known], return_inverse=True)
@@ -73,10 +76,6 @@ def _evidence(
         if _sides_offset(levels, train, test):
             reason = "follows the labels of train and test rows together more closely than chance"
             yield Leak(name, "pooled-statistic", reason)
-        for key, (rows, members) in keys.items():
-            if _leaves_one_out(values[rows], outcome[rows], members):
-                reason = f"is the mean label of the other rows of its {key!r}, test rows included"
-                yield Leak(name, "leave-one-out", reason, is_proven=True)
 
 
 def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
@@ -154,16 +153,14 @@ def _leaves_one_out(values: Array, outcome: Array, members: Array) -> bool:
     return correlation(np.nan_to_num(values), outcome) > _ROUNDING - 1
 
 
-def _candidates(evaluation: Evaluation) -> dict[str, Array]:
-    """The inputs that could be encodings, as numbers."""
-    found = {}
+def _candidates(evaluation: Evaluation) -> Iterator[tuple[str, Array, int]]:
+    """The inputs that could be encodings, as numbers, and how many of those differ."""
     for name in evaluation.features:
         cells = evaluation.table[name]
         if name != evaluation.roles.target and is_numeric(cells) and not is_temporal(cells):
             values = numbers(cells)
-            if np.unique(values[np.isfinite(values)]).size >= FEWEST_VALUES:
-                found[name] = values
-    return found
+            if (n_values := distinct(values[np.isfinite(values)]).size) >= FEWEST_VALUES:
+                yield name, values, n_values
 
 
 def _outcomes(evaluation: Evaluation) -> list[Array]:
@@ -175,12 +172,13 @@ def _outcomes(evaluation: Evaluation) -> list[Array]:
 
 def _keys(evaluation: Evaluation) -> dict[str, tuple[Array, Array]]:
     """For each column of categories, some whole categories' rows, and their codes."""
-    keys = {}
-    for name in evaluation.table.columns:
-        coded = codes(evaluation.table[name])
-        if name != evaluation.roles.target and FEWEST_VALUES <= coded.max() + 1 <= len(coded) / 2:
-            enough = max(2 * FEWEST_VALUES, (coded.max() + 1) * MOST_ROWS // len(coded))
+    table, keys = evaluation.table, {}
+    for name in sorted(table.columns, key=lambda name: is_numeric(table[name])):
+        n_values = count_values(table[name]) if len(keys) < _MOST_KEYS else 0
+        if name != evaluation.roles.target and FEWEST_VALUES <= n_values <= len(table) / 2:
+            coded = codes(table[name])
+            enough = max(2 * FEWEST_VALUES, n_values * MOST_ROWS // len(coded))
             rows = np.flatnonzero((coded >= 0) & (coded <= enough))
+            note_sample(enough + 1, n_values, "categories, for means that leave a row out")
             keys[name] = (rows, coded[rows])
-    texts_first = sorted(keys, key=lambda name: is_numeric(evaluation.table[name]))
-    return {name: keys[name] for name in texts_first[:_MOST_KEYS]}
+    return keys

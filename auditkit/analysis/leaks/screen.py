@@ -15,6 +15,7 @@ from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import note_sample
 from auditkit.evaluation.splits import merge_groups
 
 MOST_ROWS = 5000
@@ -224,12 +225,12 @@ def _sampled(evaluation: Evaluation, rows: Array, rng: np.random.Generator) -> A
     counts = np.ones(len(rows), dtype=np.int64)
     if roles.counts:
         counts = numbers(evaluation.table[roles.counts])[rows].astype(np.int64)
-    classes = evaluation.y[rows] if evaluation.labels.classes else np.zeros(len(rows))
-    groups = positions_by_code(classes)
+    groups = positions_by_code(evaluation.kinds[rows])
     kept = []
     for group in groups:
         ends = np.cumsum(counts[group])
         quota = max(MOST_ROWS * ends[-1] // counts.sum(), MOST_ROWS // (5 * len(groups)), 1)
         drawn = rng.choice(ends[-1], min(quota, ends[-1]), replace=False)
         kept.append(rows[group][np.searchsorted(ends, drawn, side="right")])
+    note_sample(sum(map(len, kept)), counts.sum(), "rows")
     return np.sort(np.concatenate(kept))

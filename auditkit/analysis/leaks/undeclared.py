@@ -6,7 +6,7 @@ import pandas as pd
 from auditkit.analysis.leaks import names
 from auditkit.analysis.leaks.identifiers import is_group_label
 from auditkit.analysis.leaks.screen import MOST_ROWS
-from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
+from auditkit.data.columns import codes, count_values, is_numeric, is_temporal, numbers
 from auditkit.evaluation.evaluation import Evaluation
 
 _FEWEST_TIMES = 10
@@ -54,7 +54,7 @@ def _without_role(evaluation: Evaluation) -> list[str]:
 
 
 def _repeats(cells: pd.Series) -> bool:
-    return bool(codes(cells).max() + 1 <= (1 - _REPEATED) * cells.count())
+    return bool(count_values(cells) <= (1 - _REPEATED) * cells.count())
 
 
 def _attributes(table: pd.DataFrame, key: str) -> int:

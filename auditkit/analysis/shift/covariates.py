@@ -15,11 +15,12 @@ from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import drawn
 from auditkit.metrics.registry import get
 from auditkit.stats.measuring import difference, measure
 from auditkit.stats.results import Difference, Estimate
 
-MOST_ROWS = 10_000
+_MOST_ROWS = 10_000
 # Below this effective size a reweighted score is mostly noise.
 _FEWEST_EFFECTIVE_ROWS = 100
 _MOST_ODDS = 50
@@ -45,7 +46,6 @@ class Separation:
     auc_over_half: Difference
     columns: dict[str, float]
     reweighted: Estimate | None
-    is_sampled: bool
 
 
 def compared_inputs(evaluation: Evaluation) -> list[str]:
@@ -62,7 +62,8 @@ def compared_inputs(evaluation: Evaluation) -> list[str]:
 def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separation | None:
     """Fit on half of both sides and score on the rest, or None if there are too few rows."""
     rng, test = evaluation.rng(f"shift to {side.name}"), evaluation.out_of_fold
-    kept = [np.sort(rng.permutation(len(part))[:MOST_ROWS]) for part in (test, side.sample)]
+    parts = {"test": test, side.name: side.sample}
+    kept = [drawn(len(part), _MOST_ROWS, rng, f"{name} rows") for name, part in parts.items()]
     own, other = test.take(kept[0]), side.sample.take(kept[1])
     tables = evaluation.table[names].take(own.identities), side.table[names].take(kept[1])
     domains, is_first = halved(_domains(own, other), rng)
@@ -91,9 +92,8 @@ def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separati
     reweighted = None
     if found.value < _NO_OVERLAP:
         reweighted = _reweighted(evaluation, own, domains, odds)
-    is_sampled = max(len(test), len(side.sample)) > MOST_ROWS
     columns = _telling_columns(inputs, domains, is_first, found.standard_error)
-    return Separation(over_half, columns, reweighted, is_sampled)
+    return Separation(over_half, columns, reweighted)
 
 
 def _domains(own: Sample, other: Sample) -> Sample:

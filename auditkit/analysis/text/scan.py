@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from auditkit.data.columns import codes, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.sampling import enough, note_sample
 from auditkit.evaluation.tokens import Phrase, places, spans, terms, tokens
 from auditkit.stats.multiplicity import holm
 
@@ -107,7 +108,9 @@ def _independent_rows(evaluation: Evaluation, field: str) -> Array:
     for groups in (codes(evaluation.table[field]), evaluation.clusters):
         if groups is not None:
             rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
-    return rows[:_MOST_TEXTS]
+    kept = rows[: enough(_MOST_TEXTS, evaluation.kinds[rows])]
+    note_sample(len(kept), len(rows), f"independent texts of {field!r}")
+    return kept
 
 
 def _in_context(term: Phrase, texts: Array) -> tuple[str, str | None]:

@@ -77,8 +77,6 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     screen = screen_of(evaluation, evaluation.features)
     peeling = Peeling(screen, evaluation.roles.target or "", trusted, use_names, known)
     rows = f"{len(screen.y):,} rows"
-    if len(screen.y) < len(evaluation.used_rows):
-        rows = f"a sample of {rows}"
     if leaks := peeling.run():
         alone = {leak.column: screen.alone[leak.column] for leak in leaks}
         yield _found(evaluation, leaks, rows_screened=len(screen.y), strength_alone=alone)

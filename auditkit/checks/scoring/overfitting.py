@@ -33,7 +33,7 @@ def overfitting(
 
     How it decides
     --------------
-    It scores each split's model on about 5,000 of its train rows at most, drawn at random, and
+    It scores each split's model on about 5,000 random train rows, or more if a class is rare, and
     tests whether they beat the test rows by `score_gap`; for a loss, by `loss_gap` of it; for
     log-likelihood, by 0.2 of its standard deviation over the train rows. A metric that depends on
     the number of rows, such as precision@50, gives way to ROC AUC or MAE.

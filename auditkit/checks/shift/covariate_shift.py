@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from auditkit.analysis.shift.covariates import MOST_ROWS, Separation, compared_inputs, separation
+from auditkit.analysis.shift.covariates import Separation, compared_inputs, separation
 from auditkit.analysis.shift.sides import Side, sides
 from auditkit.checks.check import check
 from auditkit.checks.shift.needs import OTHER_ROWS
@@ -67,9 +67,8 @@ def _signal(evaluation: Evaluation, side: Side, found: Separation) -> Signal:
         if found.reweighted:
             name, score = metric_name(evaluation.metric.name), number(found.reweighted.value)
             title += f". Weighted to resemble {side.name} rows, the test rows' {name} is {score}"
-    sampled = f" At most {MOST_ROWS:,} rows a side were used." if found.is_sampled else ""
     return Signal(
-        f"{title}.{sampled}",
+        f"{title}.",
         "test",
         tuple(found.columns),
         effect=found.auc_over_half,

@@ -87,7 +87,10 @@ class Model:
             table, y = table.iloc[rows], None if y is None else y[rows]
         advice = "If it needs more than X and y, pass fit=lambda X, y: model."
         with _reporting(f"Fitting the model ({self.name}) on {len(table):,} rows", advice):
-            fitted, classes = self._train(self.arrange(table), deepcopy(y), seed)
+            # The argument is a copy, and a fit is when an audit needs the most memory.
+            argument, table = self.arrange(table), table.iloc[:0].copy()
+            del inputs
+            fitted, classes = self._train(argument, deepcopy(y), seed)
         casts = _categories(table)
         if self.arrange is layouts.as_frame:
             casts |= _learned_casts(fitted, table)

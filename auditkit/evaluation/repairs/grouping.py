@@ -53,7 +53,7 @@ class KeepTogether:
             if whole is not None and not crossing_rows(evaluation.splits, whole).size:
                 groups = merge_groups(groups, whole)
         rng = evaluation.rng("keep together")
-        classes = evaluation.y if evaluation.labels.classes else np.zeros(len(groups), np.int64)
+        classes = evaluation.kinds
         if folds := first_round(evaluation.splits):
             splits = _regrouped([split.test for split in folds], groups, classes, rng)
         else:

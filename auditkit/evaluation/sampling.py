@@ -1,0 +1,49 @@
+"""How a check reads only some of the rows, and how its result comes to say so."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from auditkit.data.sample import Array
+
+_ROWS_OF_EACH_KIND = 200
+_FEWEST_OF_A_KIND = 10
+_noted: ContextVar[dict[str, str]] = ContextVar("samples")
+
+
+def drawn(size: int, most: int, rng: np.random.Generator, what: str, *kinds: Array) -> Array:
+    """Random positions among `size`, in order: about `most`, or more if a kind is rare."""
+    kept = np.sort(rng.permutation(size)[: enough(most, *kinds)])
+    note_sample(len(kept), size, what)
+    return kept
+
+
+def enough(most: int, *kinds: Array) -> int:
+    """How many rows to draw so as to expect 200 of each code in `kinds`, and `most` at least.
+
+    Every row keeps the same chance, so no estimate needs weights. A kind with under ten rows
+    would settle nothing even if it were read whole.
+    """
+    for codes in kinds:
+        sizes = np.bincount(codes)
+        rarest = sizes[sizes >= _FEWEST_OF_A_KIND].min(initial=max(len(codes), 1))
+        most = max(most, int(_ROWS_OF_EACH_KIND * len(codes) // rarest))
+    return most
+
+
+def note_sample(kept: int, size: int, what: str) -> None:
+    """Tell the running check's result that `kept` of `size` were read, unless that is all."""
+    if kept < size:
+        _noted.get({}).setdefault(what, f"{kept:,} of {size:,} {what}")
+
+
+@contextmanager
+def noting_samples() -> Iterator[dict[str, str]]:
+    """The samples that are drawn meanwhile, each in words."""
+    token = _noted.set({})
+    try:
+        yield _noted.get()
+    finally:
+        _noted.reset(token)
