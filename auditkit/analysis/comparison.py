@@ -1,18 +1,23 @@
 """Compare models whose outputs are columns of one table."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from auditkit.data.columns import is_numeric
 from auditkit.data.labels import infer_labels
+from auditkit.data.partitions.cluster import connected
+from auditkit.data.partitions.opening import streams_of
 from auditkit.data.reading import ReadOptions, read_tables
 from auditkit.data.roles import Roles
 from auditkit.data.validation import require_columns
 from auditkit.errors import InputError, listing
-from auditkit.evaluation.design import rows_by_side
-from auditkit.stats.comparing import compare
+from auditkit.evaluation.design import is_on_side, rows_by_side
+from auditkit.metrics.registry import get
+from auditkit.stats.comparing import compare, compare_samples
+from auditkit.stats.merged.columns import draw_for, samples_of_columns
 from auditkit.stats.results import Comparison
 
 _USUAL_METRIC = {
@@ -35,6 +40,8 @@ def compare_columns(
     margin: float | None = None,
     fold: str | None = None,
     seed: int = 0,
+    max_rows: int | None = None,
+    scheduler: Any = None,
 ) -> tuple[Comparison, tuple[str, ...]]:
     """The comparison on the table's test rows, and notes on what was assumed in reading it."""
     if len(set(columns)) < max(len(columns), 2):
@@ -43,26 +50,42 @@ def compare_columns(
         )
     if roles.target is None and roles.task != "density":
         raise InputError("There is no target. Pass target=, the column that the models predict.")
+    per_row = {"y": roles.target, "fold": fold, **{role: getattr(roles, role) for role in _PER_ROW}}
+    options: dict[str, Any] = {"pos_label": roles.pos_label, "threshold": roles.threshold}
+    named = [*roles.named_columns(), *(("scores", column) for column in columns), ("fold", fold)]
+    with connected(scheduler) as client:
+        if streams := streams_of({"table": source}, max_rows, client, reading):
+            streamed = streams.tables["table"]
+            _require(streamed.template, named)
+            if roles.split:
+                streamed = streamed.where(roles.split, partial(is_on_side, "test"))
+            given = {role: name for role, name in per_row.items() if name}
+            drawn = draw_for(streamed, columns, given, streams.sample_rows, seed)
+            chosen = get(metric or _usual_metric(drawn.rows, columns, roles))
+            cells = samples_of_columns(streamed, drawn, chosen, columns, given, options)
+            samples = dict(zip(columns, cells, strict=True))
+            return compare_samples(samples, chosen, margin, seed=seed), streamed.notes
     labels = [column for column in (roles.target, roles.split) if column]
     tables = read_tables({"table": source}, reading, labels=labels)
     table = tables.frames["table"]
-    named = [*roles.named_columns(), *(("scores", column) for column in columns), ("fold", fold)]
-    for role, column in named:
-        require_columns(table, role, [column] if column else [], "the table")
+    _require(table, named)
     if roles.split:
         table = table.take(rows_by_side(table[roles.split])["test"])
-    per_row = {"y": roles.target, "fold": fold, **{role: getattr(roles, role) for role in _PER_ROW}}
     arrays: dict[str, Any] = {role: name and table[name] for role, name in per_row.items()}
     comparison = compare(
         scores={column: table[column] for column in columns},
         metric=metric or _usual_metric(table, columns, roles),
         margin=margin,
-        pos_label=roles.pos_label,
-        threshold=roles.threshold,
         seed=seed,
+        **options,
         **arrays,
     )
     return comparison, tables.notes
+
+
+def _require(table: pd.DataFrame, named: Sequence[tuple[str, str | None]]) -> None:
+    for role, column in named:
+        require_columns(table, role, [column] if column else [], "the table")
 
 
 def _usual_metric(table: pd.DataFrame, columns: Sequence[str], roles: Roles) -> str:

@@ -8,6 +8,11 @@ import pandas as pd
 
 from auditkit.analysis.copies.exact import equal_rows, without_keys
 from auditkit.analysis.copies.near import close_pairs
+from auditkit.analysis.copies.streamed import check_kinds, compared_columns
+from auditkit.data.partitions.cluster import connected
+from auditkit.data.partitions.matching import matches
+from auditkit.data.partitions.opening import Streams, streams_of
+from auditkit.data.partitions.sampling import draw
 from auditkit.data.reading import read_tables
 from auditkit.data.sample import Array
 from auditkit.data.validation import require_columns
@@ -25,6 +30,8 @@ def find_duplicates(
     near: bool = False,
     columns: Sequence[str] | None = None,
     seed: int = 0,
+    max_rows: int | None = None,
+    scheduler: Any = None,
 ) -> pd.DataFrame:
     """Find the test rows that have a copy in train.
 
@@ -43,6 +50,8 @@ def find_duplicates(
         The columns to compare. By default those that both tables have, except row keys.
     seed
         Seeds the search for near copies.
+    max_rows, scheduler
+        For Parquet and Dask tables: the most rows to hold, and the cluster to stream more on.
 
     Returns
     -------
@@ -60,7 +69,11 @@ def find_duplicates(
        test_row  train_row   kind  similarity
     0         1          0  exact         1.0
     """
-    stacked, n_train = _stacked(read_tables({"train": train, "test": test}).frames, columns)
+    sources = {"train": train, "test": test}
+    with connected(scheduler) as client:
+        if streams := streams_of(sources, max_rows, client):
+            return _in_streams(streams, near, columns, seed)
+        stacked, n_train = _stacked(read_tables(sources).frames, columns)
     # Train rows come first, so a group that has any is led by one.
     twin = leaders_of(equal_rows(stacked))
     is_exact, similarity = twin < n_train, np.ones(len(twin))
@@ -80,10 +93,31 @@ def find_duplicates(
     return found
 
 
+def _in_streams(
+    streams: Streams, near: bool, columns: Sequence[str] | None, seed: int
+) -> pd.DataFrame:
+    tables = streams.tables
+    if near:
+        raise InputError("near=True needs all rows at once. Raise max_rows, or leave it out.")
+    names = _names({side: table.template for side, table in tables.items()}, columns)
+    samples = [draw(table, streams.sample_rows, seed).rows for table in tables.values()]
+    check_kinds(samples, names)
+    names = compared_columns(samples, names) if columns is None else names
+    found = matches(tables["test"], tables["train"], names).assign(kind="exact", similarity=1.0)
+    found.attrs["columns"] = names
+    return found
+
+
 def _stacked(
     frames: dict[str, pd.DataFrame], columns: Sequence[str] | None
 ) -> tuple[pd.DataFrame, int]:
     """The compared columns with the train rows first, and how many of those there are."""
+    train, test, names = frames["train"], frames["test"], _names(frames, columns)
+    stacked = pd.concat([train[names], test[names]], ignore_index=True)
+    return without_keys(stacked) if columns is None else stacked, len(train)
+
+
+def _names(frames: dict[str, pd.DataFrame], columns: Sequence[str] | None) -> list[str]:
     train, test = frames["train"], frames["test"]
     if columns is None:
         names = [name for name in train.columns if name in test.columns]
@@ -96,8 +130,7 @@ def _stacked(
             f"There is no column to compare: train has {listing(train.columns)}, and test has "
             f"{listing(test.columns)}. Give the columns that belong together the same name."
         )
-    stacked = pd.concat([train[names], test[names]], ignore_index=True)
-    return without_keys(stacked) if columns is None else stacked, len(train)
+    return names
 
 
 def _closest_in_train(

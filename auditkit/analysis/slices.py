@@ -13,8 +13,10 @@ from auditkit.data.roles import Roles
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.large.scoring import scored
 from auditkit.metrics.registry import Metric, MetricLike, get
 from auditkit.stats.measuring import measure_groups
+from auditkit.stats.merged.cells import sample_note, stand_ins
 
 _COLUMNS = ["by", "group", "n", "metric", "value", "low", "high", "note"]
 _TELLING = {
@@ -41,6 +43,8 @@ def slice_metrics(
     sample_weight: str | None = None,
     counts: str | None = None,
     seed: int = 0,
+    max_rows: int | None = None,
+    scheduler: Any = None,
 ) -> pd.DataFrame:
     """Compute metrics, with 95% intervals, for each group of rows.
 
@@ -59,6 +63,8 @@ def slice_metrics(
         As for `audit`. One of `scores` and `predictions` is needed.
     seed
         The seed of intervals that need a bootstrap.
+    max_rows, scheduler
+        For Parquet and Dask tables: the most rows to hold, and the cluster to stream more on.
 
     Returns
     -------
@@ -96,24 +102,33 @@ def slice_metrics(
         sample_weight=sample_weight,
         counts=counts,
     )
-    evaluation = evaluation_of_output(data, roles, seed)
-    groupings = [grouping(evaluation, columns, bins=bins) for columns in crossed]
-    table = _table(evaluation, groupings, chosen or _telling_metrics(evaluation))
+    _require_output(roles)
+    each, _ = scored(
+        data, roles, crossed, bins=bins, seed=seed, max_rows=max_rows, scheduler=scheduler
+    )
+    chosen = chosen or _telling_metrics(each[()])
+    tables = [_table(each[c], [grouping(each[c], c, bins=bins)], chosen) for c in crossed]
+    table = pd.concat(tables, ignore_index=True)
     _warn_of_undefined(table)
+    _warn_of_sampling(each[()], chosen)
     return table.drop(columns="note")
 
 
-def subgroup_table(evaluation: Evaluation) -> pd.DataFrame:
-    """The table of `slice_metrics` for every declared subgroup, with a `note` on each value."""
-    groupings = [grouping(evaluation, [column]) for column in evaluation.roles.subgroups]
+def subgroup_table(evaluation: Evaluation, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """The table of `slice_metrics` for these or all subgroups, with a `note` on each value."""
+    groupings = [grouping(evaluation, [column]) for column in columns or evaluation.roles.subgroups]
     return _table(evaluation, groupings, _telling_metrics(evaluation))
 
 
 def evaluation_of_output(data: Any, roles: Roles, seed: int) -> Evaluation:
     """The evaluation of a table that already holds the model's output."""
+    _require_output(roles)
+    return assemble(data, roles, seed=seed)[0]
+
+
+def _require_output(roles: Roles) -> None:
     if roles.scores is None and roles.predictions is None:
         raise InputError("The model's output is needed. Name its column: scores= or predictions=.")
-    return assemble(data, roles, seed=seed)[0]
 
 
 def _telling_metrics(evaluation: Evaluation) -> list[Metric]:
@@ -153,6 +168,13 @@ def _warn_of_undefined(table: pd.DataFrame) -> None:
     ]
     if reasons:
         warnings.warn("\n".join(reasons), RuntimeWarning, stacklevel=3)
+
+
+def _warn_of_sampling(evaluation: Evaluation, metrics: Sequence[Metric]) -> None:
+    samples = [evaluation.sample]
+    held = {metric.name: stand_ins(samples, metric) for metric in metrics}
+    if notes := [f"{name}: {sample_note(samples, rows)}" for name, rows in held.items() if rows]:
+        warnings.warn("\n".join(notes), RuntimeWarning, stacklevel=3)
 
 
 def _listed(value: Any) -> list[Any]:

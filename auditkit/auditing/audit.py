@@ -3,7 +3,7 @@
 import inspect
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -11,6 +11,8 @@ from auditkit.analysis.splitting import deployment_splits
 from auditkit.auditing.configuration import COMMAND_KEYS, read_configuration
 from auditkit.auditing.correction import correct
 from auditkit.auditing.exhibits import exhibits
+from auditkit.auditing.large.coverage import on_all_rows, with_coverage
+from auditkit.auditing.large.survey import surveyed
 from auditkit.auditing.listeners import publish
 from auditkit.auditing.offers import offers
 from auditkit.auditing.pricing import whose
@@ -26,13 +28,15 @@ from auditkit.auditing.verdict import verdict_of
 from auditkit.auditing.waivers import Waivers
 from auditkit.checks.check import Check
 from auditkit.data.models import load_model
+from auditkit.data.partitions.cluster import connected, joblib_client
+from auditkit.data.partitions.opening import streams_of
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.ledger import record
-from auditkit.report.parts import SEVERITIES, Headline
+from auditkit.report.parts import SEVERITIES, Finding, Headline
 from auditkit.report.report import Report
 
 Fit = Callable[[Any, Any], Any]
@@ -55,7 +59,8 @@ def audit(
     Parameters
     ----------
     data
-        The rows that are scored: a pandas, polars or Arrow table, a path, or `(X, y)`.
+        The rows that are scored: a pandas, polars, Arrow or Dask table, a path, a folder or glob
+        of Parquet files, or `(X, y)`.
     fit
         `lambda X, y: model`, so that a model from outside scikit-learn can be refitted.
     config
@@ -104,26 +109,33 @@ def run_audit(
     started = datetime.now(UTC)
     selection = select(settings, extra_checks)
     waivers = Waivers(settings.waivers, [check.name for check in selection.checks], today)
-    with progress_shown(settings.progress) as announce:
+    with progress_shown(settings.progress) as announce, connected(settings.scheduler) as client:
         announce("reading and predicting")
-        reported, notes = _evaluation(data, settings, fit, trust_model)
+        tables = {"data": data, "train": settings.train, "fresh": settings.fresh}
+        options = _options(settings, fit, trust_model, client or joblib_client())
+        survey = None
+        if streams := streams_of(tables, settings.max_rows, options["client"], options["reading"]):
+            options["client"] = streams.client
+            survey, notes = surveyed(streams, settings, selection, announce, **options)
+            reported, selection = survey.sample, on_all_rows(selection, survey)
+        else:
+            reported, notes = assemble(roles=Roles.among(vars(settings)), **tables, **options)
+        whole = survey.merged.get((), reported) if survey else reported
+        _check_defined(whole)
         proceedings = Proceedings(reported, waivers.covering)
         run_rationed(proceedings, selection, announce)
         corrected, correction = correct(reported, proceedings.flaws)
+        findings = [
+            *proceedings.findings,
+            *_offered(proceedings.current, selection.left_out, notes),
+        ]
         announce("describing the model")
-        metrics = scorecard(reported)
+        metrics = scorecard(whole)
         described = exhibits(reported, with_reliance=selection.includes("shortcuts"))
     if reported.source.ration and reported.source.ration.refused:
         notes.append(
             f"max_refits={settings.max_refits} cut some refits. Where they were wanted, the model "
             "was treated as one that cannot be refitted."
-        )
-    findings = list(proceedings.findings)
-    try:
-        findings += offers(proceedings.current, selection.left_out)
-    except Exception as error:  # noqa: BLE001  A hint that fails must not lose the audit.
-        notes.append(
-            f"The search for an undeclared entity or time failed: {type(error).__name__}: {error}"
         )
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     if settings.repaired is not None:
@@ -131,11 +143,11 @@ def run_audit(
     arguments = {"data": data, "fit": fit, "extra_checks": tuple(extra_checks), **vars(settings)}
     inputs = provenance(arguments, reported.table, started)
     record(reported)  # Only now, so that the report holds the hash of the ledger that it read.
-    return Report(
+    report = Report(
         verdict=verdict_of(findings, proceedings.results),
         headline=Headline(
             reported.metric.name,
-            reported.score(),
+            whole.score(),
             corrected.score() if corrected else None,
             correction,
             reported.metric.direction,
@@ -149,36 +161,40 @@ def run_audit(
         exhibits=described,
         provenance=inputs,
     )
+    return with_coverage(report, survey) if survey else report
 
 
-def _evaluation(
-    data: Any, settings: Settings, fit: Fit | None, trust_model: bool
-) -> tuple[Evaluation, list[str]]:
+def _offered(evaluation: Evaluation, left_out: Collection[str], notes: list[str]) -> list[Finding]:
+    try:
+        return list(offers(evaluation, left_out))
+    except Exception as error:  # noqa: BLE001  A hint that fails must not lose the audit.
+        notes.append(
+            f"The search for an undeclared entity or time failed: {type(error).__name__}: {error}"
+        )
+        return []
+
+
+def _options(settings: Settings, fit: Fit | None, trust_model: bool, client: Any) -> dict[str, Any]:
+    """The keywords of `assemble`, other than the tables and their roles."""
     model = settings.model
     if isinstance(model, str | os.PathLike):
         model = load_model(os.fspath(model), trust=trust_model)
-    evaluation, notes = assemble(
-        data,
-        Roles.among(vars(settings)),
-        train=settings.train,
-        fresh=settings.fresh,
-        predictions_file=settings.predictions_file,
-        model=model,
-        fit=fit,
-        cv=settings.cv,
-        metric=settings.metric,
-        seed=settings.seed,
-        n_jobs=settings.n_jobs,
-        max_refits=settings.max_refits,
-        reading=ReadOptions.among(vars(settings)),
-        for_deployment=deployment_splits,
-    )
+    plain = ("predictions_file", "cv", "metric", "seed", "n_jobs", "max_refits")
+    return {name: getattr(settings, name) for name in plain} | {
+        "model": model,
+        "fit": fit,
+        "client": client,
+        "reading": ReadOptions.among(vars(settings)),
+        "for_deployment": deployment_splits,
+    }
+
+
+def _check_defined(evaluation: Evaluation) -> None:
     if math.isnan((score := evaluation.score()).value):
         raise InputError(
             f"{evaluation.metric.name} has no value here. {score.note} Pass another metric=, or "
             "what this one needs."
         )
-    return evaluation, notes
 
 
 def _spell_out_settings(function: Any) -> None:

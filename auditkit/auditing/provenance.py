@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from auditkit.auditing.settings import SPECS, Settings
+from auditkit.data.reading.parquet import is_glob, members
 from auditkit.report.coding import encode
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
 # These change no figure, and running an audit again must not act on them.
-_UNRECORDED = ("repaired", "progress", "n_jobs")
+_UNRECORDED = ("repaired", "progress", "n_jobs", "scheduler")
 _CHUNK = 2**20
 
 
@@ -38,7 +39,7 @@ def provenance(
         if not (is_path if is_file else _is_plain(value)):
             in_memory.append(name)
             continue
-        if is_file and (Path(value).exists() or name == "ledger"):
+        if is_file and (Path(value).exists() or is_glob(value) or name == "ledger"):
             inputs[name] = {"path": str(value), **file_hash(Path(value))}
         if name == "seed" or (name != "data" and value != getattr(defaults, name, ())):
             settings[name] = value
@@ -63,9 +64,10 @@ def versions() -> dict[str, Any]:
 
 
 def file_hash(path: Path) -> dict[str, Any]:
-    """The size and SHA-256 of a file, or of a folder's files in order of their names."""
+    """The size and SHA-256 of a file, or of those of a folder or glob, in order of name."""
     digest, size = hashlib.sha256(), 0
-    for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    for member in members(path)[1] if is_glob(path) else found:
         if member.is_file():
             with member.open("rb") as file:
                 while chunk := file.read(_CHUNK):

@@ -42,6 +42,10 @@ class Settings(ReadOptions, Roles):
     max_refits: int | None = setting(
         "The most times that the model is fitted, beyond those of the reported score.", "integer"
     )
+    max_rows: int | None = setting(
+        "The most rows of a Parquet or Dask table to hold; a longer one streams.", "integer"
+    )
+    scheduler: Any = setting("The address of a Dask scheduler or, in Python, a Client.")
     seed: int = setting("Seeds every random choice.", "integer", default=0)
     n_jobs: int | None = setting("How many folds to fit at once; -1 for all cores.", "integer")
     progress: bool | None = setting(

@@ -10,6 +10,7 @@ from typing import Any
 from auditkit.auditing.audit import run_audit
 from auditkit.auditing.provenance import file_hash
 from auditkit.auditing.settings import settings_from
+from auditkit.data.reading.parquet import is_glob, members
 from auditkit.errors import InputError, listing
 from auditkit.report.report import Report
 
@@ -54,7 +55,7 @@ def discrepancies(report: Report, folders: list[Path], *, trust_model: bool) -> 
 
 def _found(path: str, folders: list[Path]) -> Path:
     for folder in folders:
-        if (folder / path).exists():
+        if (folder / path).exists() or (is_glob(folder / path) and members(folder / path)[1]):
             return folder / path
     raise InputError(f"The input {path} is not found. Run this from the folder of the audit.")
 

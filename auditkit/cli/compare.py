@@ -32,7 +32,7 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--volume", type=_POSITIVE, help="How many rows, alerts or queries there are in use.")
 @click.option("--rate", type=float, help="What a whole unit of the metric yields on each of them.")
 @click.option("--fold", metavar="COLUMN", help="The column of each row's cross-validation fold.")
-@setting_flags("entity", "query", "sample_weight", "counts", "seed")
+@setting_flags("entity", "query", "sample_weight", "counts", "seed", "max_rows", "scheduler")
 @reading_flags
 @format_flag
 def compare(
@@ -55,7 +55,9 @@ def compare(
         Roles.among(given(flags)),
         ReadOptions.among(given(flags)),
         margin=margin,
-        **given({name: flags[name] for name in ("metric", "fold", "seed")}),
+        **given(
+            {name: flags[name] for name in ("metric", "fold", "seed", "max_rows", "scheduler")}
+        ),
     )
     differences = comparison.differences
     worth = {}

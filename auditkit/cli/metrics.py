@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from auditkit.data.sample import Sample
 
+_BINNED = "The rows were streamed, so a threshold flags whole bins of scores, by their means."
 _TREC_COLUMNS = {"target": "relevance", "scores": "score", "query": "query"}
 
 
@@ -45,6 +46,7 @@ _TREC_COLUMNS = {"target": "relevance", "scores": "score", "query": "query"}
 @click.option("--qrels", metavar="FILE", help="Relevance judgments. TABLE is then a TREC run.")
 @click.option("--break-ties", is_flag=True, help="Order a run's tied documents as trec_eval does.")
 @setting_flags("entity", "query", "sample_weight", "counts", "costs", "seed")
+@setting_flags("max_rows", "scheduler")
 @reading_flags
 @format_flag
 def metrics(
@@ -60,19 +62,26 @@ def metrics(
 ) -> None:
     """Print every metric that fits the predictions in TABLE, with its interval."""
     from auditkit.auditing.scorecard import scorecard
-    from auditkit.evaluation.assembly import assemble
     from auditkit.evaluation.headline import headline_metric
+    from auditkit.evaluation.large.scoring import scored
+    from auditkit.stats.merged.cells import Cells
 
     flags = given({**flags, "scores": score_columns(scores)})
     source, roles = _source(table, qrels, break_ties, flags)
-    evaluation, notes = assemble(
+    evaluations, notes = scored(
         source,
         roles,
         metric=next(iter(names), None),
         seed=flags.get("seed", 0),
         reading=ReadOptions.among(flags),
+        max_rows=flags.get("max_rows"),
+        scheduler=flags.get("scheduler"),
     )
+    evaluation = evaluations[()]
     sample = evaluation.sample
+    if isinstance(sample, Cells):
+        sample = sample.as_sample()
+        notes += [_BINNED] if threshold_table or grid else []
     asked = [headline_metric(sample, name, roles.costs)[0] for name in names]
     estimates = {metric.name: evaluation.score(metric) for metric in asked} | scorecard(evaluation)
     tables = _class_tables(sample)

@@ -39,6 +39,7 @@ def assemble(
     seed: int = 0,
     n_jobs: int | None = None,
     max_refits: int | None = None,
+    client: Any = None,
     reading: ReadOptions | None = None,
     for_deployment: Callable[..., Any] | None = None,
 ) -> tuple[Evaluation, list[str]]:
@@ -105,6 +106,7 @@ def assemble(
         fresh=tables.frames.get("fresh"),
         seed=seed,
         n_jobs=n_jobs,
+        client=client,
     )
     _check_scorable(evaluation)
     evaluation = with_headline(evaluation, metric)

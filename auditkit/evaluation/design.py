@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import cluster_codes
+from auditkit.data.columns import cluster_codes, comparable
 from auditkit.data.labels import Labels
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
@@ -23,17 +23,23 @@ _SIDES = {
 
 def rows_by_side(column: pd.Series) -> dict[str, Array]:
     """The positions of the train, validation and test rows that a split column marks."""
-    spelled = column.astype(object).map(lambda value: str(value).strip().casefold())
-    rows = {side: np.flatnonzero(spelled.isin(names)) for side, names in _SIDES.items()}
-    unknown = column[~spelled.isin([name for names in _SIDES.values() for name in names])]
-    if len(unknown):
-        raise InputError(
-            f"The split column {column.name!r} holds {listing(unknown.astype(str).unique())}. "
-            "Mark every row as 'train', 'validation' or 'test'."
-        )
+    rows = {side: np.flatnonzero(is_on_side(side, column)) for side in _SIDES}
     if not rows["test"].size:
         raise InputError(f"The split column {column.name!r} marks no row as 'test'. Mark some.")
     return rows
+
+
+def is_on_side(side: str, column: pd.Series) -> Array:
+    """Whether a split column marks each row as "train", as "validation" or as "test"."""
+    coded, marks = pd.factorize(comparable(column), use_na_sentinel=False)
+    spelled = pd.Index([str(mark).strip().casefold() for mark in marks])
+    unknown = marks[~spelled.isin([name for names in _SIDES.values() for name in names])]
+    if len(unknown):
+        raise InputError(
+            f"The split column {column.name!r} holds {listing(unknown.astype(str))}. "
+            "Mark every row as 'train', 'validation' or 'test'."
+        )
+    return np.asarray(spelled.isin(_SIDES[side])[coded])
 
 
 def makes_folds(cv: Any) -> bool:

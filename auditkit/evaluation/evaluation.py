@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.models import Model, Output
+from auditkit.data.partitions.cluster import all_waiting, on_worker
 from auditkit.data.sample import Array, Sample, distinct
 from auditkit.evaluation.allowance import discounted, with_allowance
 from auditkit.evaluation.cache import digest
@@ -68,6 +69,8 @@ class Evaluation(Rows):
         Whether predictions come from fitting on each split, rather than as handed in.
     why_metric
         The reason for the metric, if the user named none.
+    client
+        The Dask Client on whose workers models are fitted, if any.
     edits, masks
         Changes to the inputs: edits at fitting and predicting, masks at predicting only.
     allowance
@@ -83,6 +86,7 @@ class Evaluation(Rows):
     why_metric: str | None = None
     seed: int = 0
     n_jobs: int | None = None
+    client: Any = None
 
     edits: tuple[Edit, ...] = ()
     masks: tuple[Edit, ...] = ()
@@ -146,7 +150,8 @@ class Evaluation(Rows):
         """Every split's test rows with their predictions. `Sample.rows` are table positions."""
         if self.refits:
             self._claim_fits(self.splits)  # All or none, so that threads cannot race for them.
-        outputs = side_by_side(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
+        each = side_by_side if self.client is None else all_waiting
+        outputs = each(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
         rows = np.concatenate([split.test for split in self.splits])
         folds = np.concatenate([np.full(len(split.test), split.fold) for split in self.splits])
         sample = self.sample_of(rows, *outputs)
@@ -206,7 +211,9 @@ class Evaluation(Rows):
         counts = self._per_row.get("counts")
         return self.source.fits.get(
             self._fit_key(split),
-            lambda: model.fit(
+            lambda: on_worker(
+                self.client,
+                model.fit,
                 self.edited(split, self.frame(rows), self.edits),
                 self.labels.decode(self.y[rows]),
                 counts=None if counts is None else counts[rows],

@@ -11,7 +11,8 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Sample, distinct
+from auditkit.data.sample import Array, Sample, Task, distinct
+from auditkit.evaluation.census import Census
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
 
 
@@ -32,6 +33,8 @@ class Rows:
         For each table row, the `table` that it came from and its `row` there.
     fresh
         Later or outside rows, which may lack the target.
+    census
+        What all the rows hold, where `table` is only a sample of them.
     dropped
         Inputs that a repair has blanked.
     together
@@ -52,6 +55,7 @@ class Rows:
     split_is_assumed: bool = False
     validation: Array = field(default_factory=NO_ROWS.copy)
     fresh: pd.DataFrame | None = None
+    census: Census | None = None
 
     dropped: frozenset[str] = frozenset()
     together: Array | None = None
@@ -77,17 +81,7 @@ class Rows:
         )
 
     def decide(self, scores: Array | None, predictions: Array | None) -> Array | None:
-        """Predicted labels: by the threshold, else the model's own, else the likeliest class."""
-        task, threshold = self.labels.task, self.roles.threshold
-        if scores is None:
-            return predictions
-        if task == "binary" and threshold is not None:
-            return (scores >= threshold).astype(np.int64)
-        if predictions is None and task == "multiclass":
-            return np.asarray(scores.argmax(axis=1))
-        if predictions is None and task == "binary" and 0 <= scores.min() <= scores.max() <= 1:
-            return (scores >= 0.5).astype(np.int64)
-        return predictions
+        return decided(self.labels.task, self.roles.threshold, scores, predictions)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -97,6 +91,11 @@ class Rows:
     @property
     def has_train(self) -> bool:
         return any(split.train.size for split in self.splits)
+
+    @property
+    def kinds(self) -> Array:
+        """A code per table row for its class, or one code for all where there are no classes."""
+        return self.y if self.labels.classes else np.zeros(len(self.y), dtype=np.int64)
 
     @cached_property
     def test_rows(self) -> Array:
@@ -133,3 +132,18 @@ class Rows:
             "entities": self.clusters,
         }
         return {name: values for name, values in arrays.items() if values is not None}
+
+
+def decided(
+    task: Task, threshold: float | None, scores: Array | None, predictions: Array | None
+) -> Array | None:
+    """Predicted labels: by the threshold, else the model's own, else the likeliest class."""
+    if scores is None:
+        return predictions
+    if task == "binary" and threshold is not None:
+        return (scores >= threshold).astype(np.int64)
+    if predictions is None and task == "multiclass":
+        return np.asarray(scores.argmax(axis=1))
+    if predictions is None and task == "binary" and 0 <= scores.min() <= scores.max() <= 1:
+        return (scores >= 0.5).astype(np.int64)
+    return predictions

@@ -112,6 +112,8 @@ def caveats(report: "Report") -> list[str]:
         said.append("The corrected score is the built-in reference model's, standing in for yours.")
     if report.exhibits.get("design", {}).get("split_is_assumed"):
         said.append("No split was given, so the audit assumed one.")
+    if sample := report.exhibits.get("design", {}).get("sample"):
+        said.append(sample["summary"])
     left = joined(dict.fromkeys(flaw.check for flaw in correction.unrepaired))
     if correction.status == "partial":
         said.append(f"The corrected score may still flatter: it does not repair {left}.")

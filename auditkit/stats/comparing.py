@@ -17,6 +17,7 @@ from auditkit.stats.folds import across_folds
 from auditkit.stats.intervals import critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.measuring import measure_together
+from auditkit.stats.merged.columns import any_dask, samples_of_series
 from auditkit.stats.multiplicity import largest_z
 from auditkit.stats.power import rows_needed
 from auditkit.stats.results import Comparison, Estimate, ModelDifference
@@ -41,6 +42,8 @@ def compare(
     method: str = "auto",
     n_resamples: int = 1000,
     seed: int = 0,
+    max_rows: int | None = None,
+    scheduler: Any = None,
 ) -> Comparison:
     """Compare models with a baseline on the same rows.
 
@@ -61,7 +64,7 @@ def compare(
         `sample_weight` and `counts` are then given by name too.
     y, metric, pos_label, classes, threshold, sample_weight, counts, entity, query
         As for `estimate`.
-    method, n_resamples, seed
+    method, n_resamples, seed, max_rows, scheduler
         As for `estimate`.
 
     Returns
@@ -83,23 +86,41 @@ def compare(
     groups = {"entity": entity, "query": query, "fold": fold, "row": row}
     shared = {"pos_label": pos_label, "classes": classes, "threshold": threshold, **groups}
     own = {"y": y, "sample_weight": sample_weight, "counts": counts}
-    samples = [
-        _sample(name, chosen, output, shared, own, paired) for name, output in outputs.items()
-    ]
-    if len({sample.task for sample in samples}) > 1:
-        raise InputError("The models predict different classes. Pass classes= to name them all.")
+    if not any_dask(outputs, shared, own):
+        samples = [_sample(name, chosen, out, shared, own, paired) for name, out in outputs.items()]
+    elif paired:
+        about = shared | own
+        samples = samples_of_series(chosen, [*outputs.values()], about, max_rows, scheduler, seed)
+    else:
+        raise InputError("With paired=False, pass arrays: compute() the Dask Series first.")
     if not paired:
         samples = _kept_apart(samples, groups)
-    found = measure_together(samples, chosen, method, n_resamples, seed)
-    if fold is not None:
-        found = [across_folds(m, chosen) if isinstance(m, Measurement) else m for m in found]
+    named = dict(zip(outputs, samples, strict=True))
+    return compare_samples(named, chosen, margin, method, n_resamples, seed)
+
+
+def compare_samples(
+    samples: Mapping[str, Sample],
+    metric: Metric,
+    margin: float | None,
+    method: str = "auto",
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> Comparison:
+    """`compare`, once each model's output is read."""
+    each_model = list(samples.values())
+    if len({sample.task for sample in each_model}) > 1:
+        raise InputError("The models predict different classes. Pass classes= to name them all.")
+    found = measure_together(each_model, metric, method, n_resamples, seed)
+    if each_model[0].folds is not None:
+        found = [across_folds(m, metric) if isinstance(m, Measurement) else m for m in found]
     measurements = {}
-    for name, each in zip(outputs, found, strict=True):
+    for name, each in zip(samples, found, strict=True):
         if not isinstance(each, Measurement):
-            raise InputError(f"{chosen.name} is undefined for {name!r}. {each.note}")
+            raise InputError(f"{metric.name} is undefined for {name!r}. {each.note}")
         measurements[name] = each
-    differences = _differences(measurements, chosen, margin, seed)
-    return Comparison(chosen.name, _estimates(measurements, seed), differences)
+    differences = _differences(measurements, metric, margin, seed)
+    return Comparison(metric.name, _estimates(measurements, seed), differences)
 
 
 def _outputs(scores: Any) -> dict[str, Any]:

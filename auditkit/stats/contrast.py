@@ -38,6 +38,10 @@ class Contrast:
     def degrees(self) -> float:
         return min(self.baseline.degrees, self.other.degrees)
 
+    @property
+    def _slack(self) -> float:
+        return self.baseline.slack + self.other.slack
+
     def difference(self, alpha: float = 0.05) -> Difference:
         """The value, its interval and its test."""
         sides = (self.baseline, self.other)
@@ -64,14 +68,14 @@ class Contrast:
         if self._is_lopsided:
             down, up = self._recovered_margins(alpha)
         else:
-            down = up = critical_value(alpha, self.degrees) * self.error
+            down = up = critical_value(alpha, self.degrees) * self.error + self._slack
         span = self.other.bounds[1] - self.other.bounds[0]
         return max(self.value - down, -span), min(self.value + up, span)
 
     @cached_property
     def p_value(self) -> float:
         if np.isnan(self.error) or not self._is_lopsided:
-            return two_sided_p(self.value, self.error, self.degrees)
+            return two_sided_p(max(abs(self.value) - self._slack, 0), self.error, self.degrees)
         # The least alpha whose interval leaves zero out, so that test and interval agree.
         from scipy.optimize import brentq
 

@@ -9,6 +9,7 @@ import numpy as np
 from auditkit.metrics.defining import sample_for
 from auditkit.metrics.registry import MetricLike, get
 from auditkit.stats.measuring import measure
+from auditkit.stats.merged.columns import any_dask, samples_of_series
 from auditkit.stats.results import Estimate
 
 
@@ -27,6 +28,8 @@ def estimate(
     method: str = "auto",
     n_resamples: int = 1000,
     seed: int = 0,
+    max_rows: int | None = None,
+    scheduler: Any = None,
 ) -> Estimate:
     """Compute a metric with a 95% interval.
 
@@ -57,6 +60,8 @@ def estimate(
         always resamples. "delong" is what "auto" uses for `roc_auc`.
     n_resamples, seed
         The size and the seed of the bootstrap.
+    max_rows, scheduler
+        For Dask Series: the most rows to hold at once, and the address or Client of a cluster.
 
     Returns
     -------
@@ -70,18 +75,20 @@ def estimate(
     (1.0, 0.839, 'wilson')
     """
     chosen = get(metric)
-    sample = sample_for(
-        chosen,
-        y,
-        scores,
-        pos_label=pos_label,
-        classes=classes,
-        threshold=threshold,
-        sample_weight=sample_weight,
-        counts=counts,
-        entity=entity,
-        query=query,
-    )
+    about = {
+        "y": y,
+        "pos_label": pos_label,
+        "classes": classes,
+        "threshold": threshold,
+        "sample_weight": sample_weight,
+        "counts": counts,
+        "entity": entity,
+        "query": query,
+    }
+    if any_dask(scores, about):
+        (sample,) = samples_of_series(chosen, [scores], about, max_rows, scheduler, seed)
+    else:
+        sample = sample_for(chosen, output=scores, **about)
     found = measure(sample, chosen, method=method, n_resamples=n_resamples, seed=seed)
     if np.isnan(found.value):
         warnings.warn(f"{chosen.name} is undefined. {found.note}", RuntimeWarning, stacklevel=2)

@@ -24,7 +24,8 @@ class Measurement:
     """A statistic, and a vector of deviations whose length is its standard error.
 
     Measurements taken together share the axes of that vector (units, or resamples), so the dot
-    product of two is their covariance.
+    product of two is their covariance. Where rows were merged into bins, `offset` leads from the
+    statistic to a finer value, which is still off by at most `slack`.
     """
 
     sample: Sample
@@ -36,12 +37,14 @@ class Measurement:
     degrees: float
     method: str
     skewness: float = 0.0
+    offset: float = 0.0
+    slack: float = 0.0
     replicates: Array | None = field(default=None, repr=False)
     note: str | None = None
 
     @property
     def value(self) -> float:
-        return self.statistic.value
+        return self.statistic.value + self.offset
 
     @cached_property
     def error(self) -> float:
@@ -81,11 +84,13 @@ class Measurement:
                 # Go further into the tails by as much as few entities have widened the error.
                 tail = ndtr(-critical * self.error / np.nanstd(self.replicates, ddof=1))
                 low, high = np.nanquantile(self.replicates, [tail, 1 - tail], method="weibull")
+                low, high = low + self.offset, high + self.offset
             case "maximum":
                 low, high = self.value, self.value + (1 / alpha - 1) * _top_gap(self.statistic)
             case _:
                 low, high = self._symmetric_limits(critical)
         lowest, highest = self.bounds
+        low, high = low - self.slack, high + self.slack
         return float(min(max(low, lowest), self.value)), float(max(min(high, highest), self.value))
 
     @cached_property
@@ -137,7 +142,8 @@ class Measurement:
         if self.replicates is None:
             return low, high
         # The resamples show the range of a function that declares none.
-        return max(low, np.nanmin(self.replicates)), min(high, np.nanmax(self.replicates))
+        drawn = self.replicates + self.offset
+        return max(low, np.nanmin(drawn)), min(high, np.nanmax(drawn))
 
 
 def _top_gap(statistic: Statistic) -> float:

@@ -15,6 +15,7 @@ from auditkit.metrics.statistic import Statistic, sentences
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import SKEWED, Measurement
+from auditkit.stats.merged.cells import refined, sample_note, stand_ins
 from auditkit.stats.results import Difference, Estimate
 from auditkit.stats.units import Units, independent_units, row_units
 
@@ -73,6 +74,12 @@ def measure_together(
 ) -> list[Measurement | Estimate]:
     """Measure samples on shared units. Where the metric is undefined, a NaN Estimate says why."""
     _check_settings(metric, method, n_resamples, seed)
+    if held := stand_ins(samples, metric):
+        note, measured = (
+            sample_note(samples, held),
+            measure_together(held, metric, method, n_resamples, seed),
+        )
+        return [replace(each, note=sentences(note, each.note)) for each in measured]
     if method == "bootstrap" and metric.uses == "predictions" and metric.is_built_in:
         samples = _as_cell_counts(samples)
     rows = row_units(samples)
@@ -93,7 +100,7 @@ def measure_together(
         each = _linearised(sample, statistic, influence, metric, its_rows, its_units)
         if resamples or influence is None:
             each = _resampled(each, n_resamples, seed)
-        found.append(_allowing_for_size(each))
+        found.append(refined(_allowing_for_size(each), metric))
     return found
 
 

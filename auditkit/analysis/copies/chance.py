@@ -29,7 +29,8 @@ def chance_of_equal(frame: pd.DataFrame) -> Array:
 def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
     """The share of test rows that would match a train row by that chance."""
     chance = chance_of_equal(frame)
-    matches = [1 - (1 - chance[split.test]) ** split.train.size for split in evaluation.splits]
+    scale = evaluation.census.thinning if evaluation.census else 1
+    matches = [1 - (1 - chance[s.test]) ** (s.train.size * scale) for s in evaluation.splits]
     return float(np.concatenate(matches).mean())
 
 
@@ -43,6 +44,10 @@ def are_impossible(copies: Crossing, frame: pd.DataFrame, among: Array) -> bool:
     if n_copied < _FEWEST_COPIES or np.mean(y[copies.test] == y[copies.train]) < _SAME_LABEL:
         return False
     near_misses = _has_near_miss(frame, copies.groups)[np.unique(copies.groups[among])].sum()
+    if (census := copies.evaluation.census) and census.thinning > 1:
+        # A sample is given the copies of its rows, but meets their near misses only by luck.
+        by_chance = expected_share(copies.evaluation, frame) * n_copied / copies.share
+        near_misses = max(near_misses * census.thinning, by_chance)
     return bool(near_misses * _COPIES_PER_NEAR_MISS <= n_copied)
 
 

@@ -49,10 +49,10 @@ def exhibits(evaluation: Evaluation, *, with_reliance: bool = True) -> dict[str,
     makers = _OF_EVERY_TASK | _OF_TASK.get(evaluation.labels.task, {})
     if not with_reliance:
         makers["reliance"] = lambda _: {"unavailable": "The checks of shortcuts were left out."}
-    return {name: _made(make, evaluation) for name, make in makers.items()}
+    return {name: exhibit_of(make, evaluation) for name, make in makers.items()}
 
 
-def _made(make: Maker, evaluation: Evaluation) -> Any:
+def exhibit_of(make: Maker, evaluation: Evaluation) -> Any:
     try:
         return encode(_plain(make(evaluation)))
     except (CannotScore, InputError, UndefinedMetric) as obstacle:

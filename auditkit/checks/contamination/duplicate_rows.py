@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 
 from auditkit.analysis.copies import chance, copy_search, table
+from auditkit.analysis.copies.agreement import FEWEST_PAIRS
 from auditkit.analysis.copies.crossing import Crossing
 from auditkit.checks.check import check
 from auditkit.checks.contamination.copied_rows import (
@@ -15,6 +16,7 @@ from auditkit.checks.contamination.copied_rows import (
 )
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
+from auditkit.data.partitions.matching import Overlap
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import KeepTogether
 
@@ -59,14 +61,34 @@ def duplicate_rows(
     Remove the copies before splitting, or keep them together with `auditkit.LeakFreeSplit`.
     """
     copies = Crossing.of(evaluation, copy_search(evaluation).exact_groups(evaluation))
-    if not copies.test.size:
+    counted = evaluation.census and evaluation.census.copies
+    if counted and counted.rows and not copies.test.size:
+        yield _too_few_held(_as_counted(Signal("", "note"), evaluation), counted, least_share)
+    elif not copies.test.size:
         yield Signal("No test row has an exact copy in train.", "clear")
     elif reused := _reused_rows(copies):
         yield reused
     elif evaluation.roles.modality == "table":
         yield _in_table(copies, least_share, serious_share, agreement_floor)
     else:
-        yield from on_media(copied(copies, "exact"), copies, least_share)
+        yield from on_media(_as_counted(copied(copies, "exact"), evaluation), copies, least_share)
+
+
+def _as_counted(found: Signal, evaluation: Evaluation) -> Signal:
+    """Where the table is a sample, the signal with the figures of all rows."""
+    counted = evaluation.census and evaluation.census.copies
+    if not counted or not counted.rows:
+        return found
+    many = share(counted.rows, counted.total)
+    title = f"The split leaves {many} test rows with an exact copy in train."
+    evidence = {**found.evidence, "copied_rows": counted.rows, "share": counted.share}
+    return replace(found, title=title, evidence=evidence)
+
+
+def _too_few_held(found: Signal, counted: Overlap, least: float) -> Signal:
+    if counted.share < least:
+        return too_rare(found, least)
+    return Signal(f"{found.title} The sample holds too few of them to judge.", "undecided")
 
 
 def _reused_rows(copies: Crossing) -> Signal | None:
@@ -101,16 +123,20 @@ def _in_table(copies: Crossing, least: float, serious: float, agreement_floor: f
     evaluation, frame = copies.evaluation, table.compared(copies.evaluation)
     expected = chance.expected_share(evaluation, frame)
     found = copied(copies, "exact", share_by_chance=expected, compared_columns=list(frame.columns))
-    if copies.share < least:
+    found, counted = _as_counted(found, evaluation), evaluation.census and evaluation.census.copies
+    if (counted if counted and counted.rows else copies).share < least:
         return too_rare(found, least)
     if chance.are_impossible(copies, frame, evaluation.test_rows):
-        if copies.share == 1 and len(evaluation.splits) == 1:
+        if copies.share == 1 and len(evaluation.splits) == 1 and not counted:
             title = f"{_ON_TRAINING_ROWS}: all {copies.test.size:,} test rows are also in train."
             found = replace(found, title=title)
         return replace(found, basis="proof", needs_price=copies.share < serious)
     by_chance = f"Chance alone would give {expected:.0%} or more."
     if copies.share > _SATURATED:
         return Signal(f"{found.title} {by_chance} Copying cannot be told from that.", "undecided")
-    if copies.share < expected + least + 3 * np.sqrt(expected / evaluation.test_rows.size):
+    seen = max(copies.share, counted.share if counted else 0)
+    if seen < expected + least + 3 * np.sqrt(expected / evaluation.test_rows.size):
         return harmless(found, by_chance)
+    if counted and copies.distinct.test.size < FEWEST_PAIRS <= counted.distinct:
+        return _too_few_held(found, counted, least)
     return on_label_agreement(found, copies, agreement_floor)

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
+from auditkit.data.partitions.matching import Overlap
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import KeepTogether
 from auditkit.evaluation.splits import crossing_rows
@@ -35,17 +36,22 @@ def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
     assert column is not None
     assert entities is not None
     shared = crossing_rows(evaluation.splits, entities)
-    if not shared.size:
+    counted = (evaluation.census and evaluation.census.entities) or Overlap(
+        shared.size, len(set(entities[shared])), evaluation.test_rows.size
+    )
+    if not counted.rows:
         yield Signal(f"No {column!r} of any test row occurs in train.", "clear", (column,))
         return
     declared = "new-entities" in evaluation.roles.deployment
+    is_held = shared.size or evaluation.repairs
     yield Signal(
-        f"{the_split_leaves(evaluation)} {share(shared.size, evaluation.test_rows.size)} "
+        f"{the_split_leaves(evaluation)} {share(counted.rows, counted.total)} "
         f"test rows with the same {column!r} as a train row.",
-        "proof" if declared else "price",
+        # A sample can miss every one of a few shared entities, and then has no price for them.
+        "proof" if declared else "price" if is_held else "undecided",
         (column,),
-        repair=KeepTogether(entities, f"the rows of each {column!r}"),
+        repair=KeepTogether(entities, f"the rows of each {column!r}") if is_held else None,
         question=None if declared else f"Will the model meet a {column!r} that it has not seen?",
         answer=None if declared else 'deployment = ["new-entities"]',
-        evidence={"shared_entities": len(set(entities[shared])), "test_rows": shared},
+        evidence={"shared_entities": counted.distinct, "test_rows": shared},
     )

@@ -8,6 +8,7 @@ from auditkit.checks.signal import Signal
 from auditkit.data.sample import distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.intervals import critical_value
+from auditkit.stats.merged.cells import Cells
 from auditkit.stats.notation import metric_name, number, with_interval
 
 # A loss has a floor of 5% where a score has 0.02, so its widths are this much larger, relatively.
@@ -66,7 +67,8 @@ def _sizes(evaluation: Evaluation) -> Iterator[tuple[int, str, str | None]]:
     else:
         yield int(observations.sum()), "rows", None
     for codes, column in ((sample.entities, roles.entity), (sample.queries, roles.query)):
-        if codes is not None:
+        # Entities are pooled only when they are many, and the pools do not say how many.
+        if codes is not None and not (isinstance(sample, Cells) and sample.pools_entities):
             yield distinct(codes[observations > 0]).size, f"values of {column!r}", column
 
 

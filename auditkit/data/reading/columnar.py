@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.memory import check_names, check_width, is_text
 from auditkit.data.reading.numbers import exceeds_floats, plain_numbers
+from auditkit.data.reading.parquet import parquet_files, size_of
 from auditkit.data.reading.raw import RawTable, among, emptied
 from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError
@@ -19,20 +21,20 @@ FEATHER_SIGNATURE = b"ARROW1\0"
 def read_columnar(
     source: bytes | Path, options: ReadOptions, labels: Collection[str], table: RawTable
 ) -> None:
-    """Read the bytes of a file, or a folder of Parquet files."""
+    """Read the bytes of a file, or a folder or glob of Parquet files."""
     try:
         is_feather = isinstance(source, bytes) and source.startswith(FEATHER_SIGNATURE)
-        stored = _feather(source, table.name) if is_feather else _parquet(source, table.name)
+        stored = _feather(source, table.name) if is_feather else _parquet(source, table)
         check_names(stored.column_names, table.name)
         frame = _declared(stored, options, table).to_pandas(date_as_object=False)
     except InputError:
         raise
     except (KeyError, NotImplementedError, OSError, TypeError, ValueError) as error:
         raise InputError(f"{table.name} cannot be read ({error}). Export it again.") from error
-    if named := [name for name in frame.index.names if name not in (None, *frame.columns)]:
-        frame = frame.reset_index(named)
+    frame, had_index = _with_index_as_column(frame)
+    if had_index:
         table.note("The stored index is read as a column.")
-    for name, series in frame.reset_index(drop=True).items():
+    for name, series in frame.items():
         table.order.append(str(name))
         table.typed[str(name)] = series
     # Stored text stays text, but labels are tidied as in any other file.
@@ -41,24 +43,38 @@ def read_columnar(
             table.cells[name] = pa.chunked_array([pa.array(table.typed[name])])
 
 
-def _parquet(source: bytes | Path, name: str) -> pa.Table:
+def batch_as_frame(stored: pa.Table, options: ReadOptions) -> pd.DataFrame:
+    """Some rows of a table that streams. Long integers stay integers, whichever batch has gaps."""
+    declared = _declared(stored, options, RawTable(""))
+    frame, _ = _with_index_as_column(declared.to_pandas(date_as_object=False))
+    for before, after in zip(stored.schema, declared.schema, strict=True):
+        is_long = pa.types.is_integer(before.type) and not pa.types.is_integer(after.type)
+        if is_long and before.name in frame and before.name not in options.text_columns:
+            whole = declared[before.name].cast(before.type)
+            kind = pd.UInt64Dtype() if before.type == pa.uint64() else pd.Int64Dtype()
+            frame[before.name] = whole.to_pandas(types_mapper={before.type: kind}.get)
+    return frame
+
+
+def _with_index_as_column(frame: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    named = [name for name in frame.index.names if name not in (None, *frame.columns)]
+    frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+    return frame.rename(columns=str), bool(named)
+
+
+def _parquet(source: bytes | Path, table: RawTable) -> pa.Table:
     import pyarrow.parquet as pq
 
-    files = (
-        sorted(source.rglob("*.parquet")) if isinstance(source, Path) else [pa.py_buffer(source)]
-    )
-    if not files:
-        raise InputError(f"{name} is a folder without Parquet files. Pass the path of a table.")
-    size = 0
-    for metadata in map(pq.read_metadata, files):
-        check_width(metadata.num_columns, name)
-        stored = sum(
-            metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)
-        )
-        # Repeated values take no room in the file, and eight bytes each in memory.
-        size += max(stored, 8 * metadata.num_rows * metadata.num_columns)
-        check_size(size, name)
-    return pq.read_table(source) if isinstance(source, Path) else pq.ParquetFile(files[0]).read()
+    if isinstance(source, Path):
+        files = parquet_files(source, table.name)
+        check_size(files.size, table.name)
+        for note in files.notes:
+            table.note(note)
+        return files.whole()
+    file = pq.ParquetFile(pa.py_buffer(source))
+    check_width(file.metadata.num_columns, table.name)
+    check_size(size_of(file.metadata), table.name)
+    return file.read()
 
 
 def _feather(source: bytes | Path, name: str) -> pa.Table:

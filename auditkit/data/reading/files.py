@@ -10,6 +10,7 @@ from auditkit.data.reading.columnar import FEATHER_SIGNATURE, PARQUET_SIGNATURE,
 from auditkit.data.reading.decoding import as_utf8
 from auditkit.data.reading.delimited import read_delimited
 from auditkit.data.reading.excel import read_excel
+from auditkit.data.reading.parquet import is_glob
 from auditkit.data.reading.raw import RawTable
 from auditkit.data.reading.records import JSON_START, read_records
 from auditkit.data.reading.streams import ZIP_SIGNATURE, is_folder, is_standard_input, read_bytes
@@ -38,7 +39,7 @@ def file_name(source: Any, role: str) -> str:
 
 def read_file(source: Any, name: str, options: ReadOptions, labels: Collection[str]) -> RawTable:
     table = RawTable(name)
-    if is_folder(source):
+    if is_folder(source) or is_glob(source):
         read_columnar(Path(source).expanduser(), options, labels, table)
         return table
     data = read_bytes(source, name)

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from auditkit.data.limits import MOST_COLUMNS, MOST_SPARSE_CELLS
+from auditkit.data.partitions.cluster import is_dask
 from auditkit.errors import InputError, listing
 
 Layout = Literal["frame", "array", "sparse"]
@@ -85,6 +86,8 @@ def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
         return _from_array(source.toarray(), name), "sparse"
     if hasattr(source, "collect") and hasattr(source, "collect_schema"):
         source = source.collect()
+    if is_dask(source):
+        return pd.DataFrame(source.compute()), "frame"
     try:
         if hasattr(source, "__arrow_c_stream__"):
             table = source.to_arrow() if hasattr(source, "to_arrow") else source

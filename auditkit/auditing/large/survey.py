@@ -1,0 +1,109 @@
+"""Make the passes over all rows, and the Evaluation of a sample, that such an audit rests on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from auditkit.analysis.copies.streamed import across_split, within_table
+from auditkit.auditing.selection import Selection
+from auditkit.auditing.settings import Settings
+from auditkit.checks.requirements import Requirement
+from auditkit.data.models import adapt
+from auditkit.data.partitions.opening import Streams
+from auditkit.data.roles import Roles
+from auditkit.data.validation import input_columns, require_columns
+from auditkit.errors import InputError
+from auditkit.evaluation.census import Census
+from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.large.merged import Merged, can_merge, merged_evaluations
+from auditkit.evaluation.large.sampled import Sides, assembled, sides_of
+from auditkit.stats.merged.cells import stand_ins
+
+_NEED_EVERY_ROW_HELD = {
+    "predictions_file": "Join the predictions to the table first",
+    "ledger": "Leave it out",
+    "repaired": "Leave it out",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The `sample` that checks and prices use, and all the test rows, `merged` by some columns.
+
+    `on_all_rows` has the evaluation of each check that need not make do with the sample.
+    """
+
+    sample: Evaluation
+    sides: Sides
+    merged: dict[tuple[str, ...], Merged]
+    on_all_rows: dict[str, Evaluation]
+
+
+def surveyed(
+    streams: Streams,
+    settings: Settings,
+    selection: Selection,
+    announce: Callable[[str], None],
+    **options: Any,
+) -> tuple[Survey, list[str]]:
+    """The survey, and notes on what was assumed. `options` are those of `assemble`."""
+    for name, fix in _NEED_EVERY_ROW_HELD.items():
+        if getattr(settings, name) is not None:
+            raise InputError(
+                f"{name}= needs all rows at once, and these stream. {fix}, or raise max_rows."
+            )
+    if isinstance(settings.cv, list | tuple):
+        raise InputError("cv lists positions, but only a sample is held. Pass a splitter.")
+    roles = Roles.among(vars(settings))
+    required = [Requirement.parse(text) for text in settings.requirements]
+    named = [
+        (each.by,) if each.by != "subgroup" else roles.subgroups for each in required if each.by
+    ]
+    cuts = {
+        "small-test-set": (),
+        "subgroup-gap": roles.subgroups,
+        "selection-disparity": roles.subgroups,
+        "requirements": tuple(dict.fromkeys(column for columns in named for column in columns)),
+    }
+    template = streams.tables["data"].template
+    require_columns(
+        template, "a requirement", set(cuts["requirements"]) - {*roles.subgroups}, "the table"
+    )
+    announce("drawing a sample")
+    sides = sides_of(streams, roles, settings.seed, cuts["requirements"])
+    announce("matching all rows")
+    sides, census = _counted(sides, roles, selection, options)
+    announce("reading and predicting")
+    sample, notes = assembled(sides, roles, **options)
+    sample = replace(sample, census=census)
+    if not can_merge(sample, sides):
+        is_exact = sides.drawn["test"].is_whole and not sample.refits
+        return Survey(sample, sides, {}, dict.fromkeys(cuts if is_exact else (), sample)), notes
+    announce("scoring all rows")
+    ways = [*((column,) for column in roles.subgroups), *cuts.values()]
+    merged = merged_evaluations(sample, sides, ways, metric=settings.metric)
+    whole = merged[()]
+    if any(stand_ins([whole.cells], each.metric) for each in required):
+        del cuts["requirements"]
+    sample = replace(sample, metric=whole.metric, why_metric=whole.why_metric)
+    on_all_rows: dict[str, Evaluation] = {c: merged[by] for c, by in cuts.items() if by in merged}
+    return Survey(sample, sides, merged, on_all_rows), notes
+
+
+def _counted(
+    sides: Sides, roles: Roles, selection: Selection, options: dict[str, Any]
+) -> tuple[Sides, Census | None]:
+    template = sides.tables["test"].template
+    model = None if options["model"] is None else adapt(options["model"])
+    fitted_on = model.features_in(template.columns) if model and model.features else None
+    inputs = (
+        () if "duplicate-rows" in selection.left_out else input_columns(template, roles, fitted_on)
+    )
+    if "train" in sides.drawn and sides.drawn["train"].total:
+        named = [*inputs, *filter(None, [roles.entity])]
+        require_columns(sides.tables["train"].template, "the audit", named, "the train table")
+        return across_split(sides, roles, inputs, options["seed"])
+    has_output = roles.scores is not None or roles.predictions is not None
+    if options["cv"] is not None or not (has_output or (model and model.is_fitted)):
+        return within_table(sides, roles, inputs, options["seed"])
+    return sides, None

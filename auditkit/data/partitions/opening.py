@@ -1,0 +1,188 @@
+"""Decide whether tables are held or streamed, and cut those that stream into pieces."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from auditkit.data import limits
+from auditkit.data.partitions.cluster import current_client, is_dask
+from auditkit.data.partitions.table import Columns, Partitioned, Piece
+from auditkit.data.read_options import ReadOptions
+from auditkit.data.reading import read_tables
+from auditkit.data.reading.columnar import batch_as_frame
+from auditkit.data.reading.files import file_name
+from auditkit.data.reading.parquet import (
+    ParquetFile,
+    ParquetFiles,
+    is_glob,
+    parquet_files,
+)
+from auditkit.data.reading.streams import is_file, is_folder
+from auditkit.errors import InputError
+
+_BATCH_ROWS, _BATCH_CELLS = 1_000_000, 8_000_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
+_FEWEST_ROWS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Streams:
+    """Tables of which at least one is too large to hold, and how many rows of each to sample."""
+
+    tables: dict[str, Partitioned]
+    sample_rows: int
+    client: Any
+
+
+def streams_of(
+    sources: Mapping[str, Any],
+    max_rows: int | None = None,
+    client: Any = None,
+    reading: ReadOptions | None = None,
+) -> Streams | None:
+    """The sources as streams, or None if all can be read whole."""
+    most, reading = _checked(max_rows), reading or ReadOptions()
+    sources = {role: source for role, source in sources.items() if source is not None}
+    if not any(is_dask(source) or _may_be_parquet(source) for source in sources.values()):
+        return None
+    client = client or current_client()
+    stored = {
+        r: parquet_files(s, file_name(s, r)) for r, s in sources.items() if _may_be_parquet(s)
+    }
+    lengths = {r: _length(s, client) for r, s in sources.items() if is_dask(s)}
+    shapes = [(files.rows, files.size) for files in stored.values()]
+    shapes += [(rows, 8 * rows * len(sources[r].columns)) for r, rows in lengths.items()]
+    if all(rows <= most and size <= limits.MOST_DECOMPRESSED_BYTES for rows, size in shapes):
+        return None
+    tables = {}
+    for role, source in sources.items():
+        if role in stored:
+            tables[role] = _of_files(stored[role], file_name(source, role), most, client, reading)
+        elif role in lengths:
+            tables[role] = _of_dask(source, lengths[role], role, most, client or "threads")
+        else:
+            tables[role] = _of_held(source, role, most, client, reading)
+        if not tables[role].rows:
+            raise InputError(f"{tables[role].name} has no rows. Pass at least one.")
+    width = max(table.template.shape[1] for table in tables.values())
+    fitting = max(_SAMPLE_CELLS // width, _FEWEST_ROWS)
+    return Streams(tables, min(most, _SAMPLE_ROWS, fitting), client)
+
+
+def _checked(max_rows: Any) -> int:
+    if max_rows is None:
+        return limits.MOST_HELD_ROWS
+    if not hasattr(max_rows, "__index__") or max_rows < _FEWEST_ROWS:
+        raise InputError(
+            f"max_rows is {max_rows!r}. Pass a whole number, {_FEWEST_ROWS:,} or more."
+        )
+    return int(max_rows)
+
+
+def _may_be_parquet(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    try:
+        path = Path(source).expanduser()
+        if is_folder(source):
+            return any(path.rglob("*.parq*")) or any(path.rglob("*.pq"))
+        return is_glob(source) or (path.is_file() and _is_whole_parquet(path))
+    except OSError:
+        return False
+
+
+def _is_whole_parquet(path: Path) -> bool:
+    """A lone file is told by its content, as it may be compressed or misnamed."""
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15" and path.name[0] not in "._"
+
+
+def _batch_rows(most: int, width: int) -> int:
+    return max(min(most, _BATCH_ROWS, _BATCH_CELLS // max(width, 1)), 1)
+
+
+def _of_files(
+    stored: ParquetFiles, name: str, most: int, client: Any, reading: ReadOptions
+) -> Partitioned:
+    def pieces(columns: Columns) -> list[Piece]:
+        rows, start = _batch_rows(most, len(columns or stored.schema)), 0
+        found: list[Piece] = []
+        for file in stored.files:
+            for groups in _runs(file.group_rows):
+                found.append(partial(_read, file, groups, columns, rows, start, reading))
+                start += sum(file.group_rows[group] for group in groups)
+        return found
+
+    template = batch_as_frame(stored.schema.empty_table(), reading)
+    notes = tuple(f"{name}: {note}" for note in stored.notes)
+    return Partitioned(name, template, stored.rows, pieces, client, True, notes)
+
+
+def _runs(group_rows: Sequence[int]) -> Iterator[range]:
+    """Consecutive row groups, enough of them to be worth a task."""
+    first, held = 0, 0
+    for group, rows in enumerate(group_rows, 1):
+        held += rows
+        if held >= _BATCH_ROWS or group == len(group_rows):
+            yield range(first, group)
+            first, held = group, 0
+
+
+def _read(
+    file: ParquetFile, groups: range, columns: Columns, rows: int, start: int, reading: ReadOptions
+) -> Iterator[pd.DataFrame]:
+    for table in file.tables(groups, columns, rows):
+        yield batch_as_frame(table, reading).set_axis(pd.RangeIndex(start, start + len(table)))
+        start += len(table)
+
+
+def _length(frame: Any, client: Any) -> int:
+    return int(frame.index.size.compute(scheduler=client))
+
+
+def _of_dask(frame: Any, length: int, name: str, most: int, dask: Any) -> Partitioned:
+    from dask import compute, delayed
+
+    frame = frame.rename(columns=str)
+
+    def pieces(columns: Columns) -> list[Any]:
+        chosen = frame if columns is None else frame[list(columns)]
+        # Optimising may fuse the partitions of a narrower table, so each cut is measured anew.
+        rows, parts = _batch_rows(most, len(chosen.columns)), chosen.to_delayed()
+        sizes = compute(*map(delayed(len), parts), scheduler=dask)
+        starts = accumulate(sizes, initial=0)
+        return [
+            delayed(partial)(_cut, part, rows, at) for part, at in zip(parts, starts, strict=False)
+        ]
+
+    return Partitioned(name, frame._meta, length, pieces, dask)
+
+
+def _of_held(source: Any, role: str, most: int, client: Any, reading: ReadOptions) -> Partitioned:
+    if isinstance(source, tuple):
+        raise InputError(
+            f"Beside a table that streams, pass {role} as one table and not as (X, y)."
+        )
+    read = read_tables({role: source}, reading if is_file(source) else ReadOptions())
+    frame = read.frames[role]
+
+    def pieces(columns: Columns) -> list[Piece]:
+        chosen = frame if columns is None else frame[list(columns)]
+        rows, starts = _batch_rows(most, chosen.shape[1]), range(0, len(frame), _BATCH_ROWS)
+        return [partial(_cut, chosen.iloc[at : at + _BATCH_ROWS], rows, at) for at in starts]
+
+    name = file_name(source, role) if is_file(source) else role
+    return Partitioned(
+        name, frame.iloc[:0], len(frame), pieces, client, is_file(source), read.notes
+    )
+
+
+def _cut(frame: pd.DataFrame, rows: int, start: int) -> Iterator[pd.DataFrame]:
+    frame = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+    return (frame.iloc[at : at + rows] for at in range(0, len(frame), rows))

@@ -1,0 +1,167 @@
+"""A seeded sample that is the same however the rows are partitioned: those that hash lowest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.limits import MOST_SUBGROUP_LEVELS
+from auditkit.data.partitions.hashing import position_hashes, row_hashes, unit_hashes
+from auditkit.data.partitions.table import Partitioned, Together
+from auditkit.data.sample import Array
+
+Hasher = Callable[[pd.DataFrame], Array]
+_ALL = np.uint64(2**64 - 1)
+_FEWEST_UNITS = 30
+# Equal rows are drawn together. Beyond this many at a time, they are drawn by position instead.
+_MOST_EQUAL = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Lowest:
+    """At most `size` rows: all that hash under `limit`, among those that `admits` lets in."""
+
+    size: int
+    hasher: Hasher
+    admits: Hasher | None = None
+    rows: pd.DataFrame | None = None
+    hashes: Array | None = None
+    limit: np.uint64 = _ALL
+    seen: int = 0
+
+    def add(self, batch: pd.DataFrame) -> Self:
+        batch = batch[self.admits(batch)] if self.admits else batch
+        return self.merge(replace(self, rows=batch, hashes=self.hasher(batch), seen=len(batch)))
+
+    def merge(self, other: Self) -> Self:
+        parts = [(s.rows, s.hashes) for s in (self, other) if s.rows is not None]
+        if not parts:
+            return self
+        limit, hashes = min(self.limit, other.limit), np.concatenate([h for _, h in parts])  # type: ignore[misc]
+        if (hashes := hashes[hashes < limit]).size > self.size:
+            limit = np.partition(hashes, self.size)[self.size]
+        rows = pd.concat([rows[its < limit] for rows, its in parts])
+        seen = self.seen + other.seen
+        return replace(self, rows=rows, hashes=hashes[hashes < limit], limit=limit, seen=seen)
+
+    @property
+    def clumping(self) -> float:
+        """How many rows share the hash of a typical row."""
+        if self.hashes is None or not self.hashes.size:
+            return np.inf
+        sizes = np.unique(self.hashes, return_counts=True)[1]
+        return float(sizes @ sizes / sizes.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Firsts:
+    """The first row with each combination of values: those hashed in `among`, or else all.
+
+    Without `among`, values that prove too many to be levels are given up, and only the first
+    missing one is kept.
+    """
+
+    columns: tuple[str, ...]
+    among: Array | None = None
+    rows: pd.DataFrame | None = None
+    has_levels: bool = True
+
+    def add(self, batch: pd.DataFrame) -> Self:
+        return self.merge(replace(self, rows=self._firsts(batch, self.has_levels)))
+
+    def merge(self, other: Self) -> Self:
+        if not (parts := [side.rows for side in (self, other) if side.rows is not None]):
+            return self
+        has_levels = self.has_levels and other.has_levels
+        if self.among is None and max(map(len, parts)) > MOST_SUBGROUP_LEVELS + 1:
+            has_levels, parts = False, [self._firsts(part, False) for part in parts]
+        rows = self._firsts(pd.concat(parts).sort_index(), has_levels)
+        if self.among is None and len(rows) > MOST_SUBGROUP_LEVELS + 1:
+            has_levels, rows = False, self._firsts(rows, False)
+        return replace(self, rows=rows, has_levels=has_levels)
+
+    def _firsts(self, rows: pd.DataFrame, has_levels: bool) -> pd.DataFrame:
+        values = rows[list(self.columns)]
+        if not has_levels:
+            return rows[values.isna().any(axis=1)].head(1)
+        hashes = pd.Index(row_hashes(values))
+        if self.among is not None:
+            wanted = hashes.isin(self.among)
+            rows, hashes = rows[wanted], hashes[wanted]
+        return rows[~hashes.duplicated()]
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A sample's `rows`, indexed by position, out of `total`.
+
+    `has_whole_units` says that each entity, or group of copies, is in it whole or not at all.
+    `firsts` hold every level of the columns that were asked for.
+    """
+
+    rows: pd.DataFrame
+    total: int
+    has_whole_units: bool
+    firsts: tuple[Firsts, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == self.total
+
+    def only(self, table: Partitioned, kept: Array | slice) -> "Drawn":
+        """These of its rows, and the first row of each level that they lack."""
+        rows = self.rows[kept]
+        for first in self.firsts:
+            assert first.rows is not None
+            columns = list(first.columns)
+            is_unseen = ~pd.Index(row_hashes(first.rows[columns])).isin(row_hashes(rows[columns]))
+            rows = pd.concat([rows, first.rows[is_unseen]]) if is_unseen.any() else rows
+        return replace(self, rows=united(table, [rows]))
+
+
+def draw(
+    table: Partitioned,
+    size: int,
+    seed: int,
+    *,
+    unit: Sequence[str] = (),
+    levels: Iterable[str] = (),
+) -> Drawn:
+    """Sample whole units, which are rows with equal values in `unit`, or else single rows.
+
+    A value of a column in `levels` that the draw misses adds its first row, so that no class or
+    group goes unseen. Where units are too large to be drawn whole, rows are drawn.
+    """
+    by_rows = [partial(row_hashes, seed=seed), partial(_by_position, seed)]
+    firsts = [Firsts((column,)) for column in dict.fromkeys(levels)]
+    hashers = [partial(by_unit, tuple(unit), seed)] * bool(unit) + by_rows
+    for hasher in hashers:
+        lowest, *found = table.fold(Together((Lowest(size, hasher), *firsts))).parts
+        if lowest.rows is None:
+            return Drawn(table.template, 0, True)
+        most = _MOST_EQUAL if hasher in by_rows else len(lowest.rows) / _FEWEST_UNITS
+        if lowest.seen <= size or (lowest.clumping <= most and 2 * len(lowest.rows) > size):
+            break
+    is_by_unit = hasher not in by_rows or lowest.seen <= size
+    return Drawn(lowest.rows, lowest.seen, is_by_unit, tuple(found)).only(table, slice(None))
+
+
+def united(table: Partitioned, parts: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
+    """Rows of a table, each once and in its order, with the categoricals that batching undid."""
+    rows = pd.concat([part for part in parts if part is not None])
+    rows = rows[~rows.index.duplicated()].sort_index()
+    undone = [c for c in table.template.select_dtypes("category") if rows[c].dtype != "category"]
+    return rows.astype(dict.fromkeys(undone, "category"))
+
+
+def by_unit(columns: tuple[str, ...], seed: int, batch: pd.DataFrame) -> Array:
+    if len(columns) == 1:
+        return unit_hashes(batch[columns[0]], seed)
+    return row_hashes(batch[list(columns)], seed)
+
+
+def _by_position(seed: int, batch: pd.DataFrame) -> Array:
+    return position_hashes(batch.index, seed)

@@ -1,0 +1,202 @@
+"""Parquet files that make one table: a folder, hive partitions included, or a glob."""
+
+import glob
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from auditkit.data.reading.memory import check_names, check_width
+from auditkit.errors import InputError, listing
+
+_SUFFIXES = (".parquet", ".parq", ".pq")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_BUFFER_BYTES = 2**20
+
+
+def is_glob(source: Any) -> bool:
+    is_path = isinstance(source, str | os.PathLike)
+    is_pattern = is_path and re.search(r"[*?[]", str(source)) and "://" not in str(source)
+    return bool(is_pattern) and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
+
+
+def is_parquet(path: Path) -> bool:
+    if path.suffix.lower() in _SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def members(source: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
+    """The folder that a source starts from, and its files in order, but for such as _SUCCESS."""
+    path = Path(source).expanduser().absolute()
+    base, tops = path if path.is_dir() else path.parent, [path]
+    if is_glob(source):
+        base = next(parent for parent in path.parents if parent.is_dir())
+        matches = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+        tops = [base / match for match in matches]
+    found = {file for top in tops for file in (top.rglob("*") if top.is_dir() else [top])}
+    shown = (f for f in found if not any(p[0] in "._" for p in f.relative_to(base).parts))
+    return base, sorted((file for file in shown if file.is_file()), key=str)
+
+
+@dataclass(frozen=True, eq=False)
+class ParquetFile:
+    """One file, read in the `schema` of all. `constants` are the values that its path holds."""
+
+    path: Path
+    name: str
+    schema: pa.Schema
+    constants: Mapping[str, pa.Array]
+    group_rows: tuple[int, ...]
+
+    def tables(
+        self, groups: Sequence[int], columns: Sequence[str] | None, rows: int
+    ) -> Iterator[pa.Table]:
+        """These row groups, at most `rows` at a time."""
+        import pyarrow.parquet as pq
+
+        fields = [field for field in self.schema if columns is None or field.name in columns]
+        schema = pa.schema(fields, self.schema.metadata)
+        with _reading(self.name), pq.ParquetFile(self.path, buffer_size=_BUFFER_BYTES) as file:
+            stored = [name for name in schema.names if name in file.schema_arrow.names]
+            for batch in file.iter_batches(rows, groups, stored, use_threads=False):
+                yield pa.table([self._column(batch, field) for field in fields], schema=schema)
+
+    def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        if field.name in batch.schema.names:
+            column = batch[field.name]
+            if column.null_count < len(column):
+                return column.cast(field.type)
+        elif field.name in self.constants:
+            return self.constants[field.name].take(pa.repeat(0, len(batch)))
+        return pa.nulls(len(batch), field.type)
+
+
+@dataclass(frozen=True, eq=False)
+class ParquetFiles:
+    """What the footers say. `size` is about how many bytes the table takes in memory."""
+
+    files: tuple[ParquetFile, ...]
+    schema: pa.Schema
+    size: int
+    notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(sum(file.group_rows) for file in self.files)
+
+    def whole(self) -> pa.Table:
+        parts = [
+            part
+            for file in self.files
+            for part in file.tables(range(len(file.group_rows)), None, max(file.group_rows))
+        ]
+        return pa.concat_tables(parts) if parts else self.schema.empty_table()
+
+
+def parquet_files(source: str | os.PathLike[str], name: str) -> ParquetFiles:
+    """List the files, and find the one schema that fits them all."""
+    import pyarrow.parquet as pq
+
+    base, found = members(source)
+    footers, others, notes = {}, [], []
+    for path in found:
+        with _reading(shown := path.relative_to(base).as_posix()):
+            if is_parquet(path):
+                footers[shown] = pq.read_metadata(path)
+            else:
+                others.append(shown)
+    if not footers:
+        what = "matches no Parquet file" if is_glob(source) else "is a folder without Parquet files"
+        raise InputError(f"{name} {what}. Pass the path of a table.")
+    if others:
+        notes.append(f"Only Parquet files are read, and not {listing(others)}.")
+    footers = {shown: footer for shown, footer in footers.items() if footer.num_rows} or footers
+    schemas = {shown: footer.schema.to_arrow_schema() for shown, footer in footers.items()}
+    for shown, schema in schemas.items():
+        check_width(len(schema), shown)
+        check_names(schema.names, shown)
+    stored = dict.fromkeys(column for schema in schemas.values() for column in schema.names)
+    fields = [pa.field(column, _common_type(column, schemas, footers)) for column in stored]
+    if partial := [c for c in stored if any(s.get_field_index(c) < 0 for s in schemas.values())]:
+        notes.append(f"Some files lack {listing(partial)}, whose values are missing there.")
+    hive = {key: values for key, values in _hive(list(footers)).items() if key not in stored}
+    fields += [pa.field(key, values.type) for key, values in hive.items()]
+    schema = pa.schema(fields, next(iter(schemas.values())).metadata)
+    files = [
+        ParquetFile(
+            base / shown,
+            shown,
+            schema,
+            {key: values.slice(at, 1) for key, values in hive.items()},
+            tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups)),
+        )
+        for at, (shown, footer) in enumerate(footers.items())
+        if footer.num_rows
+    ]
+    return ParquetFiles(tuple(files), schema, sum(map(size_of, footers.values())), tuple(notes))
+
+
+def size_of(footer: Any) -> int:
+    stored = sum(footer.row_group(at).total_byte_size for at in range(footer.num_row_groups))
+    # Repeated values take no room in the file, and eight bytes each in memory.
+    return int(max(stored, 8 * footer.num_rows * footer.num_columns))
+
+
+def as_bytes(frame: Any) -> io.BytesIO:
+    """A pandas table as an open Parquet file."""
+    return io.BytesIO(frame.to_parquet(index=False))
+
+
+def _common_type(column: str, schemas: Mapping[str, pa.Schema], footers: Mapping[str, Any]) -> Any:
+    types = {n: s.field(column).type for n, s in schemas.items() if s.get_field_index(column) >= 0}
+    if len(set(types.values())) > 1:
+        # A column without values was given whatever type its writer fancied.
+        types = {n: t for n, t in types.items() if _has_values(footers[n], column)} or types
+    if not all(map(pa.types.is_dictionary, types.values())):
+        types = {n: t.value_type if pa.types.is_dictionary(t) else t for n, t in types.items()}
+    kinds = {kind: name for name, kind in reversed(types.items())}
+    try:
+        each = [pa.schema([(column, kind)]) for kind in kinds]
+        return pa.unify_schemas(each, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        clash = ", and ".join(f"{kind} in {name}" for kind, name in kinds.items())
+        raise InputError(f"The column {column!r} is {clash}. Write it as one type.") from None
+
+
+def _has_values(footer: Any, column: str) -> bool:
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    stats = [chunk.statistics for chunk in chunks if chunk.path_in_schema == column]
+    return not stats or any(each is None or each.num_values for each in stats)
+
+
+def _hive(paths: Sequence[str]) -> dict[str, pa.Array]:
+    """For each key of folders named key=value, its value for each file."""
+    pairs = [dict(re.findall(r"([^/=]+)=([^/]*)/", path)) for path in paths]
+    columns = {}
+    for key in dict.fromkeys(key for each in pairs for key in each):
+        written = [each.get(key, _HIVE_NULL) for each in pairs]
+        values = pa.array([None if v == _HIVE_NULL else unquote(v) for v in written], pa.string())
+        if all(re.fullmatch(r"-?\d{1,9}", v) for v in written if v != _HIVE_NULL):
+            values = values.cast(pa.int32())
+        columns[unquote(key)] = values.dictionary_encode()
+    return columns
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{name} cannot be read ({error}). Export it again.") from error

@@ -1,0 +1,32 @@
+"""What a pass over all rows found, for an Evaluation that holds only a sample of them."""
+
+from dataclasses import dataclass
+
+from auditkit.data.partitions.matching import Overlap
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts of copies and of shared entities.
+
+    Attributes
+    ----------
+    compared
+        The columns in which copies are equal.
+    thinning
+        How many train rows there are for each that was drawn.
+    copies, entities
+        The test rows with an exact copy in train, and those whose entity is in train.
+    repeated
+        Where the sample is cross-validated, the rows with an exact copy anywhere.
+    has_whole_copies, has_whole_entities
+        Whether each sampled test row is held with its copy, and with all the rows of its entity.
+    """
+
+    compared: tuple[str, ...]
+    thinning: float
+    copies: Overlap | None = None
+    entities: Overlap | None = None
+    repeated: Overlap | None = None
+    has_whole_copies: bool = True
+    has_whole_entities: bool = True

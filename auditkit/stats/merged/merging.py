@@ -1,0 +1,201 @@
+"""One pass over a table that streams, from its batches to Cells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.partitions.hashing import unit_hashes
+from auditkit.data.partitions.table import Columns, Partitioned
+from auditkit.data.sample import Array, Sample
+from auditkit.data.vectors import amounts, finite_numbers
+from auditkit.stats.merged.cells import Cells
+from auditkit.stats.merged.tally import Tally, bin_codes
+
+MOST_CELLS = 2**18
+# Room for the cells that keep several models apart, whose difference is small beside either.
+_ROOM_FOR_MODELS = 3
+_WEIGHT_BITS = 2
+_CLASSES_AT_FULL_SIZE = 20
+
+Grouper = Callable[[pd.DataFrame], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """How to read a batch: `outputs` gives a Sample for each model. The others name columns."""
+
+    outputs: Callable[[pd.DataFrame], list[Sample]]
+    sample_weight: str | None = None
+    counts: str | None = None
+    entity: str | None = None
+
+    def __call__(self, batch: pd.DataFrame) -> list[Sample]:
+        weights = _amounts(batch, self.sample_weight, "weights")
+        counts = _amounts(batch, self.counts, "counts")
+        entities = unit_hashes(batch[self.entity]) if self.entity else None
+        return [
+            replace(sample, weights=weights, counts=counts, entities=entities)
+            for sample in self.outputs(batch)
+        ]
+
+
+def _amounts(batch: pd.DataFrame, column: str | None, what: str) -> Array | None:
+    if column is None:
+        return None
+    values = finite_numbers(batch[column], what)
+    return amounts(values, what, whole=what == "counts") if values.any() else values
+
+
+def one_group(batch: pd.DataFrame) -> Array:
+    return np.zeros(len(batch), dtype=np.int64)
+
+
+def merge_rows(
+    table: Partitioned,
+    columns: Columns,
+    scorer: Scorer,
+    held: Sequence[Sample],
+    groupers: Sequence[tuple[Grouper, Array]],
+) -> list[list[Cells]]:
+    """For each way of grouping the rows, the Cells of each model.
+
+    `held` is each model's Sample of the sampled rows, and each grouper comes with their groups.
+    """
+    first, n_models = held[0], len(held)
+    is_plain = n_models == 1 and first.weights is None and first.entities is None
+    most = MOST_CELLS // max(len(first.classes) // _CLASSES_AT_FULL_SIZE, 1)
+    joint = Tally(most * (_ROOM_FOR_MODELS if n_models > 1 else 1))
+    tallies = (joint, *[Tally(most)] * (0 if is_plain else n_models))
+    scale = (float(np.median(first.y)), float(first.y.std()) or 1.0)
+    ways = tuple(grouper for grouper, _ in groupers)
+    found = table.fold(_Tallies(scorer, ways, scale, (tallies,) * len(ways)), columns)
+    merged = []
+    for (joint, *own), (_, groups) in zip(found.tallies, groupers, strict=True):
+        each = []
+        for model, rows in enumerate(held):
+            cells = _cells(joint, model, (rows, groups), scale[0])
+            finer = _cells(own[model], 0, (rows, groups), scale[0]) if own else None
+            each.append(replace(cells, finer=finer))
+        merged.append(each)
+    return merged
+
+
+@dataclass(frozen=True, eq=False)
+class _Tallies:
+    """For each grouper, a tally of all the models together and perhaps one of each alone."""
+
+    scorer: Scorer
+    groupers: tuple[Grouper, ...]
+    scale: tuple[float, float]
+    tallies: tuple[tuple[Tally, ...], ...]
+
+    def add(self, batch: pd.DataFrame) -> Self:
+        samples = self.scorer(batch)
+        kept = np.flatnonzero(samples[0].mass > 0)
+        if len(kept) < len(batch):
+            samples, batch = [sample.take(kept) for sample in samples], batch.take(kept)
+        if not len(batch):
+            return self
+        shared, own = _of_rows(samples[0], self.scale[0]), list(map(_of_output, samples))
+        joint = shared | _apart(samples, self.scale)
+        for model, output in enumerate(own):
+            joint |= {f"{name} {model}": values for name, values in output.items()}
+        alone = [shared | {f"{name} 0": values for name, values in o.items()} for o in own]
+        tallies = []
+        for grouper, its in zip(self.groupers, self.tallies, strict=True):
+            group, pairs = {"group": grouper(batch)}, zip(its, [joint, *alone], strict=False)
+            tallies.append(tuple(tally.add(group | rows) for tally, rows in pairs))
+        return replace(self, tallies=tuple(tallies))
+
+    def merge(self, other: Self) -> Self:
+        pairs = zip(self.tallies, other.tallies, strict=True)
+        return replace(self, tallies=tuple(tuple(map(Tally.merge, *pair)) for pair in pairs))
+
+
+def _of_rows(sample: Sample, centre: float) -> dict[str, Array]:
+    mass = sample.mass
+    columns = {"n": sample.observations, "mass": mass}
+    if sample.classes:
+        return columns | {"y": sample.y}
+    y = sample.y - centre
+    return columns | {"sum y": mass * y, "sum y²": mass * y**2}
+
+
+def _apart(samples: Sequence[Sample], scale: tuple[float, float]) -> dict[str, Array]:
+    """The keys that only the standard error needs."""
+    first, keys = samples[0], {}
+    if first.entities is not None:
+        return {"entity": first.entities}
+    if first.weights is not None:
+        keys["weight"] = bin_codes(first.weights, _WEIGHT_BITS)
+    if first.task == "regression" and len(samples) == 1:
+        keys["size"] = np.rint(3 * np.arcsinh((first.y - scale[0]) / scale[1])).astype(np.int64)
+    return keys
+
+
+def _of_output(sample: Sample) -> dict[str, Array]:
+    """What is binned is a score, the top score of several, or an error."""
+    values = np.zeros(len(sample)) if sample.scores is None else sample.scores
+    if sample.task == "regression":
+        values = sample.predicted - sample.y
+    values = np.asarray(values if values.ndim == 1 else values.max(axis=1), dtype=float)
+    columns = {"bin": bin_codes(values, sharp_at_one=bool(sample.classes))}
+    if sample.classes:
+        undecided = sample.predictions is None
+        columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
+    return columns | {"sum": sample.mass * values, "low": values, "high": values}
+
+
+def _cells(tally: Tally, model: int, held: tuple[Sample, Array], centre: float) -> Cells:
+    assert tally.cells is not None
+    like, table = held[0], tally.cells.to_pandas().sort_values(tally.keys, ignore_index=True)
+    own = table[[f"{name} {model}" for name in ("sum", "low", "high")]].assign(mass=table["mass"])
+    own.columns = ["sum", "low", "high", "mass"]
+    if like.classes or "bin 1" in table:
+        # The rows of a bin must tie, or the noise in their cells' means would pass for an order.
+        bins = own.groupby(table[f"bin {model}"])
+        how = {"sum": "sum", "low": "min", "high": "max", "mass": "sum"}
+        own = pd.DataFrame({name: bins[name].transform(each) for name, each in how.items()})
+    low, high, counts = own["low"].to_numpy(), own["high"].to_numpy(), table["n"].to_numpy()
+    values = np.clip((own["sum"] / own["mass"]).to_numpy(), low, high)
+    cells = Cells(
+        like.task,
+        table["y"].to_numpy() if like.classes else np.zeros(len(table)),
+        None if like.scores is None else values,
+        classes=like.classes,
+        weights=None if like.weights is None else table["mass"].to_numpy() / counts,
+        counts=counts,
+        entities=pd.factorize(table["entity"])[0] if "entity" in table else None,
+        groups=table["group"].to_numpy(),
+        low=low,
+        high=high,
+        held=held,
+        pools_entities=tally.pools_entities,
+    )
+    if like.task == "regression":
+        return _with_targets(cells, table, values, centre)
+    if not like.classes:
+        return cells
+    predicted = table[f"prediction {model}"].to_numpy()
+    if like.task == "multiclass" and like.scores is not None:
+        # Only how sure the model was is kept, as a margin that grows with it.
+        is_top = predicted[:, None] == np.arange(len(like.classes))
+        cells = replace(cells, scores=is_top * (values - values.min())[:, None])
+    return replace(cells, predictions=None if predicted.min() < 0 else predicted)
+
+
+def _with_targets(cells: Cells, table: pd.DataFrame, errors: Array, centre: float) -> Cells:
+    """Split each cell in two, either side of its mean target, so that its variance is kept."""
+    mean, square = ((table[name] / table["mass"]).to_numpy() for name in ("sum y", "sum y²"))
+    counts = table["n"].to_numpy()
+    variance = np.where(square - mean**2 > 1e-14 * square, square - mean**2, 0)
+    fewer = counts // 2
+    odds = np.sqrt(fewer / (counts - fewer))
+    above = np.divide(np.sqrt(variance), odds, out=np.zeros(len(odds)), where=fewer > 0)
+    y = centre + np.concatenate([mean - np.sqrt(variance) * odds, mean + above])
+    twice, counts = np.tile(np.arange(len(counts)), 2), np.concatenate([counts - fewer, fewer])
+    both = replace(cells.take(twice), y=y, predictions=y + errors[twice], counts=counts)
+    return replace(both.take(counts > 0), rows=None)
