@@ -175,10 +175,18 @@ def complete(values: Any, what: str) -> pd.Series:
 
 def _numbers(series: pd.Series, what: str) -> Array:
     numbers: Array = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = np.flatnonzero(~np.isfinite(numbers))
-    if bad.size:
-        raise InputError(
-            f"{bad.size:,} of {len(series):,} {what} are not finite numbers, the first being "
-            f"{series.tolist()[bad[0]]!r} at position {bad[0]}. Correct or remove those rows."
-        )
+    require_finite(np.isfinite(numbers), series, what)
     return numbers
+
+
+def require_finite(
+    is_finite: Array, cells: Any, what: str, fix: str | None = None, kind: str = "finite numbers"
+) -> None:
+    """Refuse the rows that are not marked finite, showing the first of their cells."""
+    if not is_finite.all():
+        first = int(is_finite.argmin())
+        raise InputError(
+            f"{np.count_nonzero(~is_finite):,} of {len(is_finite):,} {what} are not {kind}, the "
+            f"first being {cells.take([first], axis=0).tolist()[0]!r} at position {first}. "
+            f"{fix or 'Correct or remove those rows'}."
+        )

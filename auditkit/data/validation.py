@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import is_numeric, numbers
-from auditkit.data.labels import Labels
+from auditkit.data.labels import Labels, require_finite
 from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.models import Output
@@ -142,14 +142,10 @@ def _finite(
 ) -> Array:
     cells = table[column]
     values = numbers(cells if is_numeric(cells) else cells.astype(object))
-    bad = rows[~(np.isfinite(values) | (allow_lowest & np.isneginf(values)))[rows]]
-    if bad.size:
-        kind = "dates or numbers" if role == "time" else "finite numbers"
-        is_unparsed = role == "time" and isinstance(cells.iloc[bad[0]], str)
-        fix = "Parse it with pandas.to_datetime" if is_unparsed else "Correct or remove those rows"
-        raise InputError(
-            f"The {role} column {column!r} must hold {kind}, but {bad.size:,} of {rows.size:,} "
-            f"rows do not: the first, at position {bad[0]}, is {cells.tolist()[bad[0]]!r}. "
-            f"{fix}."
-        )
+    is_finite = np.ones(len(values), dtype=bool)  # Other rows may hold anything.
+    is_finite[rows] = (np.isfinite(values) | (allow_lowest & np.isneginf(values)))[rows]
+    is_unparsed = role == "time" and isinstance(cells.iloc[is_finite.argmin()], str)
+    fix = "Parse the column with pandas.to_datetime" if is_unparsed else None
+    kind = "finite numbers or dates" if role == "time" else "finite numbers"
+    require_finite(is_finite, cells, f"cells of the {role} column {column!r}", fix, kind)
     return values

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import Labels
+from auditkit.data.labels import Labels, require_finite
 from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
 
@@ -97,12 +97,9 @@ def finite(values: Array) -> Array:
             f"The model returned {listing(values.ravel()[:3].tolist())} where numbers are needed. "
             "Check that the task and the target are those it was fitted for."
         ) from error
-    bad = np.flatnonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1))
-    if bad.size:
-        raise InputError(
-            f"The model returned NaN or infinity for {bad.size:,} of {len(numbers):,} rows, the "
-            f"first at position {bad[0]}. Make it handle those rows, for example by imputing."
-        )
+    is_finite = np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1)
+    fix = "Make the model handle those rows, for example by imputing"
+    require_finite(is_finite, numbers, "rows of the model's output", fix)
     return numbers
 
 
