@@ -40,9 +40,10 @@ def side_by_side(
     backend, usual = get_active_backend(prefer="threads")
     workers = min(backend.effective_n_jobs(usual or 1 if n_jobs is None else n_jobs), len(items))
     parallel = Parallel(n_jobs=n_jobs, prefer="threads")
-    if workers < 2 or not getattr(backend, "supports_sharedmem", False):
-        # Backends of processes limit their own workers.
+    if not getattr(backend, "supports_sharedmem", False):  # It limits its own processes.
         return list(parallel(map(delayed(function), items)))
+    if workers < 2:
+        return [function(item) for item in items]
     share = max(available_threads() // workers, 1)
     libraries = ThreadpoolController()
 

@@ -1,4 +1,4 @@
-"""The package keeps off the network, and off the private modules of its dependencies."""
+"""The package keeps off the network, the disk, the compiler and private modules of others."""
 
 import ast
 import subprocess
@@ -24,6 +24,30 @@ def test_importing_auditing_and_saving_use_no_network(tmp_path):
     command = [sys.executable, "-c", WATCHED]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout == b""
     assert (tmp_path / "report.html").exists()
+
+
+SMALL = """
+import os, sys
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+def watch(event, arguments):
+    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+        print(event, arguments)
+
+sys.addaudithook(watch)
+import auditkit as ak
+
+x, noise = np.random.default_rng(0).normal(size=(2, 300))
+table = {"y": x + noise > 0, "x": x, "noise": noise, "group": np.arange(300) % 2}
+ak.audit(table, target="y", model=DecisionTreeClassifier(max_depth=3), cv=2, subgroups="group")
+print(*{"numba", "shap"} & set(sys.modules))
+"""
+
+
+def test_a_small_audit_loads_no_compiler_and_writes_no_file():
+    done = subprocess.run([sys.executable, "-B", "-c", SMALL], capture_output=True, check=True)
+    assert done.stdout.strip() == b""
 
 
 def imported_names(path):

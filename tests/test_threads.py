@@ -52,6 +52,11 @@ def test_a_callers_workers_start_no_more_threads_than_there_are_cores(backend):
     assert max(joblib.Parallel(2, backend=backend)(jobs)) <= max(joblib.cpu_count() // 2, 1)
 
 
+@pytest.mark.parametrize(("items", "expected"), [(1, 8), (2, 4), (5, 2)])
+def test_only_workers_with_work_take_a_share(items, expected):
+    assert side_by_side(lambda _: available_threads(), range(items), 3) == [expected] * items
+
+
 @pytest.mark.parametrize(("outer", "inner"), [(8, 4), (1, 1)])
 def test_folds_fitted_at_once_divide_openmp_and_blas(outer, inner):
     rng, seen = np.random.default_rng(0), set()
