@@ -1,6 +1,7 @@
 """One line of a table: two measurements, their ratio and its target."""
 
 from dataclasses import dataclass
+from math import inf
 
 HEADER = (
     "| work | auditkit | against | which takes | ratio | target | met | answers checked |\n"
@@ -10,7 +11,10 @@ HEADER = (
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """`at_least` is a target for theirs / ours, and `at_most` one for ours / theirs."""
+    """`at_least` is a target for theirs / ours, and `at_most` one for ours / theirs.
+
+    An infinite `at_most` shows a cost that has no target.
+    """
 
     work: str
     ours: float
@@ -29,7 +33,7 @@ class Result:
     def met(self):
         """Whether the ratio reaches its target; None without one."""
         if self.at_most is not None:
-            return self.ratio <= self.at_most
+            return None if self.at_most == inf else self.ratio <= self.at_most
         return None if self.at_least is None else self.ratio >= self.at_least
 
     def __str__(self):
@@ -40,7 +44,7 @@ class Result:
             self.against,
             f"{figure(self.theirs)} {self.unit}",
             f"{figure(self.ratio)}×",
-            "".join(f"{sign} {bound:,g}×" for sign, bound in bounds if bound is not None),
+            "".join(f"{sign} {bound:,g}×" for sign, bound in bounds if bound not in (None, inf)),
             {True: "yes", False: "**no**", None: ""}[self.met],
             self.checked,
         )

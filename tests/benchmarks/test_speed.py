@@ -27,6 +27,7 @@ def test_a_race_agrees_with_its_peers_at_a_small_size(name):
         ({"at_least": 1000}, "| 4× | ≥ 1,000× | **no** |"),
         ({"at_most": 1.5}, "| 0.25× | ≤ 1.5× | yes |"),
         ({"at_most": 0.2}, "| 0.25× | ≤ 0.2× | **no** |"),
+        ({"at_most": float("inf")}, "| 0.25× |  |  |"),
         ({}, "| 4× |  |  |"),
     ],
 )

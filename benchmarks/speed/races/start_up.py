@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import partial
+from math import inf
 
 from benchmarks.speed.results import Result
 from benchmarks.speed.timing import timed
@@ -16,7 +17,7 @@ def run(small):
         return timed(process, 1 if small else 5)[0]
 
     pandas = seconds("import pandas")
-    for statement, target in (("import auditkit", 1.5), ("from auditkit import audit", None)):
+    for statement, target in (("import auditkit", 1.5), ("from auditkit import audit", inf)):
         yield Result(
             work=f"`{statement}` in a new process",
             ours=seconds(statement),
