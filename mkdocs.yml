@@ -17,24 +17,6 @@ extra_css: [style.css]
 hooks: [manual/repository.py, manual/reference.py]
 watch: [README.md, auditkit]
 
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            docstring_style: numpy
-            docstring_section_style: list
-            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
-            force_inspection: true  # Metrics and audit() get their signatures at import.
-            filters: ["!^_"]
-            heading_level: 3
-            separate_signature: true
-            show_bases: false
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
@@ -62,7 +44,7 @@ nav:
       - text.md
       - large-data.md
   - Case studies: []  # Filled by manual/repository.py.
-  - Checks: [checks.md]  # Extended by manual/reference.py.
+  - Checks: [Overview: checks.md]  # Extended by manual/reference.py.
   - Reference:
       - audit.md
       - configuration.md

@@ -1,13 +1,19 @@
-"""A MkDocs hook that writes the reference from the source, where a page has `<!-- NAME -->`."""
+"""A MkDocs hook that writes the reference from the source.
 
+It replaces `<!-- generated: NAME -->` and the paragraph under it, which is for those who read the
+page in the repository.
+"""
+
+import inspect
 import re
 from dataclasses import fields
 from importlib import import_module
 
 import click
+from docstrings import markdown_of, signature_of  # MkDocs puts this folder on the path.
 from mkdocs.structure.files import File
 
-from auditkit.auditing.settings import Settings
+from auditkit.auditing.settings import SPECS, Settings
 from auditkit.checks.catalogue import built_in_checks
 from auditkit.cli import main
 from auditkit.cli.reporting import Delivery
@@ -38,7 +44,7 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     writers = {"checks": _checks, "settings": _settings, "commands": _commands, "api": _api}
     markdown = re.sub(
-        r"<!-- generated: (\w+)(.*) -->",
+        r"<!-- generated: (\w+)(.*) -->(?:\n.+)*",
         lambda found: writers[found[1]](*found[2].split()),
         markdown,
     )
@@ -57,9 +63,7 @@ def _table(header, rows):
 
 
 def _check_page(check):
-    body = re.sub(r"(?m)^(.+)\n-{3,}$", r"## \1\n", check.doc)
-    body = re.sub(r"(?m)^(?![- ])(.+)\n- ", r"\1\n\n- ", body)  # A list needs a blank line.
-    parts = [f"# {check.name}", body]
+    parts = [f"# {check.name}", markdown_of(check.doc, "## {}")]
     if check.needs:
         needs = (re.sub(r"\w+=", r"`\g<0>`", need.lacking) for need in check.needs)
         parts += ["## Needs", "\n".join(f"- {need}" for need in needs)]
@@ -72,7 +76,7 @@ def _check_page(check):
 
 def _checks():
     return "\n\n".join(
-        f"### {family.capitalize()}\n\n"
+        f"## {family.capitalize()}\n\n"
         + _table(["Check", "Asks"], [[f"`{check.name}`", check.asks] for check in members])
         for family, members in FAMILIES.items()
     )
@@ -113,8 +117,10 @@ def _commands():
     for name, command in main.commands.items():
         context = click.Context(command, info_name=name)
         usage = " ".join(["auditkit", name, *command.collect_usage_pieces(context)])
-        records = (option.get_help_record(context) for option in command.params)
-        rows = [[f"`{flag}`", doc] for flag, doc in filter(None, records)]
+        options = [option for option in command.params if isinstance(option, click.Option)]
+        own = [option for option in options if name != "audit" or option.name not in SPECS]
+        rows = [[f"`{flag}`", doc] for flag, doc in (o.get_help_record(context) for o in own)]
+        rows += [["Others", "Each [setting](configuration.md#all-settings)."]] * (own != options)
         parts += [f"## {name}", f"`{usage}`", re.sub(r"(?m)^ +", "", command.help)]
         parts += [_table(["Option", "Meaning"], rows)] * bool(rows)
     return "\n\n".join(parts)
@@ -123,7 +129,17 @@ def _commands():
 def _api(*modules):
     parts = []
     for module in map(import_module, modules):
-        parts += [f"## {module.__name__}", module.__doc__.split("\nExamples\n")[0]]
-        names = (f"{module.__name__}.{name}" for name in module.__all__)
-        parts += [f"::: {name}" for name in names if name not in modules]
+        parts += [f"## {module.__name__}", markdown_of(module.__doc__)]
+        for name in module.__all__:
+            if not inspect.ismodule(thing := getattr(module, name)):
+                parts += _entry("###", name, thing)
     return "\n\n".join(parts)
+
+
+def _entry(level, name, thing):
+    """A function, or a class with those of its own methods that have a docstring."""
+    parts = [f"{level} {name}", signature_of(name, thing), markdown_of(inspect.getdoc(thing))]
+    for key, member in vars(thing).items() if inspect.isclass(thing) else ():
+        if inspect.isfunction(member) and member.__doc__ and not key.startswith("_"):
+            parts += _entry(f"{level}#", f"{name}.{key}", member)
+    return parts

@@ -15,9 +15,11 @@ LINK = re.compile(r"(?<=]\()(?!\w+:)[^)#\s]+")
 
 
 def on_config(config):
-    studies = [*ROOT.glob("case_studies/README.md"), *sorted(ROOT.glob("case_studies/*/README.md"))]
+    """List the case studies in the order in which their own README links them."""
+    index = (ROOT / "case_studies/README.md").read_text(encoding="utf-8")
+    studies = dict.fromkeys(re.findall(r"]\((\w+)/", index))
     section = next(entry["Case studies"] for entry in config.nav if "Case studies" in entry)
-    section += [_in_site(path.relative_to(ROOT).as_posix()) for path in studies]
+    section += ["case_studies/index.md", *(f"case_studies/{name}/index.md" for name in studies)]
 
 
 @event_priority(50)  # Before the pages of the checks, which have no source in the repository.
