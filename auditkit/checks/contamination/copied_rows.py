@@ -37,6 +37,8 @@ def too_rare(found: Signal, least_share: float) -> Signal:
 
 def on_media(found: Signal, copies: Crossing, least_share: float) -> Iterator[Signal]:
     """Images and texts do not match by chance, so nothing needs to be tested but the price."""
+    # The repair's own advice is LeakFreeSplit, which compares neither wording nor pixels.
+    found = replace(found, advice="Keep copies on one side of the split, or drop them from train.")
     if copies.evaluation.roles.modality == "text":
         yield found
     elif copies.share >= least_share:

@@ -82,6 +82,7 @@ def test_costly_copies_warn_and_are_shown_only_on_request():
         (finding,) = report.findings
         assert (finding.severity, finding.evidence["copied_rows"]) == ("warn", 300)
         assert report.headline.corrected.value == pytest.approx(0.5, abs=0.07)
+        assert "LeakFreeSplit" not in finding.advice  # It would not find these copies.
         assert ("examples" in finding.evidence) == examples
     test, train = finding.evidence["examples"][0]["texts"]
     assert test == f"{train} again"
