@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
 import auditkit as ak
+from auditkit.analysis.copies.exact import equal_rows
 from auditkit.analysis.copies.neighbours import nearest
 
 NOON = pd.Timestamp("2024-03-01 12:00", tz="UTC")
@@ -121,7 +122,67 @@ def test_finds_jittered_and_rounded_copies_and_no_strangers(rows):
 
 def test_neighbours_are_those_of_scikit_learn():
     points = np.random.default_rng(0).normal(size=(700, 5))
-    distances, positions = NearestNeighbors(n_neighbors=7).fit(points).kneighbors()
-    found, apart = nearest(points, 7, np.random.default_rng(0))
-    np.testing.assert_array_equal(found, positions)
-    np.testing.assert_allclose(apart, distances)
+    positions = NearestNeighbors(n_neighbors=7).fit(points).kneighbors()[1]
+    np.testing.assert_array_equal(nearest(points, 7, np.random.default_rng(0)), positions)
+
+
+def test_neighbours_among_many_points_are_mostly_those_of_scikit_learn():
+    points = np.random.default_rng(0).normal(size=(3500, 3)) + 1e6
+    positions = NearestNeighbors(n_neighbors=7).fit(points).kneighbors()[1]
+    assert (nearest(points, 7, np.random.default_rng(0)) == positions).mean() > 0.97
+
+
+def mixed(rng, rows):
+    numbers = pd.DataFrame(rng.normal(size=(rows, 15))).mask(rng.random((rows, 15)) < 0.1)
+    return numbers.assign(**{f"of {n}": rng.integers(n, size=rows).astype(str) for n in (3, 400)})
+
+
+SHAPES = {
+    "correlated": lambda rng, n: rng.normal(size=(n, 12)) @ rng.normal(size=(12, 30)),
+    "skewed": lambda rng, n: rng.lognormal(size=(n, 30)),
+    "sparse": lambda rng, n: (rng.random((n, 150)) < 0.1) * 1.0,
+    "wide": lambda rng, n: rng.normal(size=(n, 300)),
+    "categories and gaps": mixed,
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_finds_copies_in_a_large_table_of_any_shape(shape):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(SHAPES[shape](rng, 6000))
+    train, copies = table[:5000], table[:300].copy()
+    numbers = copies.select_dtypes(float)
+    copies[numbers.columns] += rng.normal(size=numbers.shape) * 0.05 * numbers.std().to_numpy()
+    found = ak.find_duplicates(train, pd.concat([copies, table[5000:]]), near=True)
+    assert set(pairs(found)) <= {(at, at) for at in range(300)}
+    assert len(found) >= 0.98 * 300
+
+
+def test_copies_that_were_changed_much_get_more_trees():
+    # Three trees find 95% of these.
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(rng.normal(size=(20_000, 80)))
+    test = train[:500] + rng.normal(scale=0.45, size=(500, 80))
+    assert len(ak.find_duplicates(train, test, near=True)) >= 0.975 * 500
+
+
+def test_rows_that_differ_only_in_late_digits_are_told_apart():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(scale=1e-4, size=(5000, 12)) + rng.integers(2, size=(5000, 1)))
+    copies = table[:100] + rng.normal(scale=2e-6, size=(100, 12))
+    found = ak.find_duplicates(table[:4000], pd.concat([copies, table[4000:]]), near=True)
+    assert pairs(found) == [(at, at) for at in range(100)]
+
+
+def test_a_row_with_many_near_copies_is_matched():
+    rng = np.random.default_rng(0)
+    train = rng.normal(size=(4000, 12))
+    train[:15] = train[0] + rng.normal(scale=1e-5, size=(15, 12))
+    found = ak.find_duplicates(pd.DataFrame(train[1:]), pd.DataFrame(train[:1]), near=True)
+    assert list(found["train_row"] < 14) == [True]
+
+
+@given(CELLS)
+def test_equal_rows_are_numbered_in_order_of_appearance(rows):
+    distinct = list(dict.fromkeys(rows))
+    assert list(equal_rows(pd.DataFrame(rows, dtype=object))) == list(map(distinct.index, rows))

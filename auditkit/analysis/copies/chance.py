@@ -1,6 +1,7 @@
 """Whether chance can account for the equal rows of a table."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -53,16 +54,17 @@ def are_impossible(copies: Crossing, frame: pd.DataFrame, among: Array) -> bool:
 
 def _has_near_miss(frame: pd.DataFrame, groups: Array) -> Array:
     """For each group of equal rows, whether another differs from it in only one variable."""
-    distinct = frame.take(np.unique(groups, return_index=True)[1])
-    rng = np.random.default_rng(0)
-    parts = [
-        rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in _variables(distinct)
-    ]
-    fingerprint = np.sum(parts, axis=0)
-    found = np.zeros(len(distinct), dtype=bool)
-    for part in parts:
-        found |= pd.Index(fingerprint - part).duplicated(keep=False)
-    return found
+    distinct = np.unique(groups, return_index=True)[1]
+
+    def parts() -> Iterator[Array]:
+        rng = np.random.default_rng(0)
+        for coded in _variables(frame):
+            yield rng.integers(2**64, size=coded.max() + 1, dtype=np.uint64)[coded[distinct]]
+
+    fingerprint = reduce(np.add, parts())
+    return reduce(
+        np.logical_or, (pd.Index(fingerprint - p).duplicated(keep=False) for p in parts())
+    )
 
 
 def _variables(frame: pd.DataFrame) -> Iterator[Array]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from auditkit.analysis.copies.neighbours import lifted
 from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
 
 _MOST_LEVELS = 16
 _MOST_DIMENSIONS = 128
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE = 2**17
 _HUGE = 1e150
 
 # A number for each row, or a code for each row with the corner at which each code lies.
@@ -20,7 +21,7 @@ _Axes = tuple[Array, Array | None]
 def embedded(frame: pd.DataFrame, rows: Array, rng: np.random.Generator) -> Array:
     """These rows with numbers in standard deviations, and categories one unit from each other.
 
-    The points are in single precision. Many dimensions are projected at random onto 128.
+    The points are `lifted`, in single precision. Many dimensions are projected at random onto 128.
     """
     columns = (
         column if len(rows) == len(frame) else column.take(rows) for _, column in frame.items()
@@ -30,11 +31,11 @@ def embedded(frame: pd.DataFrame, rows: Array, rng: np.random.Generator) -> Arra
     projection = None
     if width > _MOST_DIMENSIONS:
         projection = rng.standard_normal((width, _MOST_DIMENSIONS), dtype=np.float32)
-    points = np.empty((len(rows), min(width, _MOST_DIMENSIONS)), dtype=np.float32)
+    points = np.empty((len(rows), min(width, _MOST_DIMENSIONS) + 2), dtype=np.float32)
     step = max(_CELLS_AT_ONCE // width, 1024)
     for part in (slice(start, start + step) for start in range(0, len(rows), step)):
         block = np.vstack([v[part] if at is None else at[:, v[part]] for v, at in axes]).T
-        points[part] = block if projection is None else block @ projection
+        points[part] = lifted(block if projection is None else block @ projection)
     return points
 
 

@@ -15,11 +15,12 @@ from auditkit.evaluation.splits import link
 
 _NEIGHBOURS = 20
 _SCREENED_ROWS = 1500
+_CONTROL_ROWS = 20_000
 _PATCHES = 3
 _FEWEST_ROWS = 10
 _REACH_BY_PASS = (_NEIGHBOURS, _NEIGHBOURS, 40, 60, 60)
 _MOST_COLUMNS = 32
-_BATCH = 500
+_BATCH = 100
 # Bends are angles in radians. The rough one allows for values that were rounded afterwards.
 _EXACT_BEND = 1e-5
 _SINGLE_PRECISION_BEND = 1e-3
@@ -46,13 +47,17 @@ def interpolation(
     rows lie on lines too, the lines are the data's own.
     """
     values = _continuous(frame)
-    rows = distinct[np.isfinite(values[distinct]).all(axis=1)]
+    rows = distinct[np.isfinite(values).all(axis=1)[distinct]]
     classes = [rows[at] for at in positions_by_code(y[rows]) if at.size >= _FEWEST_ROWS]
     if values.shape[1] < 2 or len(classes) < 2:
         return None
-    scale = values[rows].std(axis=0) + np.finfo(float).tiny
+    scale = np.array([column[rows].std() for column in values.T]) + np.finfo(float).tiny
     centres = values[rng.choice(rows, _PATCHES)]
-    bends = [_screened(values[members], centres, scale, rng) for members in classes]
+
+    def screened(members: Array, size: int) -> Array:
+        return _bends(_patches(values, members, centres, scale, size), scale, rng)[0]
+
+    bends = [screened(members, _SCREENED_ROWS) for members in classes]
     note_sample(sum(map(len, bends)), sum(map(len, classes)), "rows, to screen for synthetic ones")
     for limit in (_ROUGH_BEND, _EXACT_BEND):
         shares = np.array([np.mean(bend < limit) for bend in bends])
@@ -62,7 +67,7 @@ def interpolation(
             for at, members in enumerate(classes)
             if shares[at] >= max(least_share, _FEWEST_ROWS / len(members))
         ]
-        if not suspects or np.mean(_bends(values[control], scale, rng)[0] < limit) <= _BY_CHANCE:
+        if not suspects or np.mean(screened(control, _CONTROL_ROWS) < limit) <= _BY_CHANCE:
             break
     else:
         return None
@@ -78,14 +83,16 @@ def _continuous(frame: pd.DataFrame) -> Array:
     """The columns with fractions. Whole numbers may have been truncated after interpolation."""
     columns = (numbers(c) for _, c in frame.items() if is_numeric(c) and not is_temporal(c))
     columns = (np.where(np.abs(values) < 1e150, values, np.nan) for values in columns)
-    kept = (v for v in columns if np.isnan(v).mean() < 0.05 and (np.trunc(v) < v).any() | (np.trunc(v) > v).any())
-    return np.fromiter(islice(kept, _MOST_COLUMNS), dtype=(float, len(frame))).T
+    kept = (v for v in columns if np.isnan(v).mean() < 0.05 and (v > np.floor(v)).any())
+    return np.fromiter(islice(kept, _MOST_COLUMNS), dtype=(float, (len(frame),))).T
 
 
-def _screened(points: Array, centres: Array, scale: Array, rng: np.random.Generator) -> Array:
-    """The bends of the points around the centres. A random sample would part neighbours."""
-    distances = np.min([np.linalg.norm((points - at) / scale, axis=1) for at in centres], axis=0)
-    return _bends(points[np.argsort(distances)[:_SCREENED_ROWS]], scale, rng)[0]
+def _patches(values: Array, rows: Array, centres: Array, scale: Array, size: int) -> Array:
+    """The points of the rows nearest the centres. A random sample would part neighbours."""
+    squares = np.zeros((len(centres), len(rows)))
+    for column, at, deviation in zip(values.T, centres.T, scale, strict=True):
+        squares += ((column[rows] - at[:, None]) / deviation) ** 2
+    return np.asarray(values[rows[np.argsort(squares.min(axis=0))[:size]]])
 
 
 def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator) -> Array:
@@ -111,20 +118,22 @@ def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator
 def _bends(
     points: Array, scale: Array, rng: np.random.Generator, reach: int = _NEIGHBOURS
 ) -> tuple[Array, Array]:
-    """For each point, the straightest path through it between two neighbours, and those two.
-
-    The bend is infinite where a straight path would prove nothing.
-    """
+    """For each point, the bend of the straightest path between two neighbours, and those two."""
     scaled = points / scale
     # The neighbours may have been chosen before or after the columns were standardised.
-    near = np.hstack([nearest(space, reach, rng)[0] for space in (scaled, points)])
-    flanks = np.empty((len(points), 2), dtype=np.int64)
+    near = np.hstack([nearest(space, reach, rng) for space in (scaled, points)])
+    bend, flanks = np.empty(len(points)), np.empty((len(points), 2), dtype=np.int64)
     for rows in np.array_split(np.arange(len(points)), -(-len(points) // _BATCH)):
         directions = unit(scaled[near[rows]] - scaled[rows, None])
         cosines = directions @ directions.transpose(0, 2, 1)
         opposite = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), near.shape[1])
         flanks[rows] = near[rows[:, None], np.column_stack(opposite)]
-    arms = scaled[flanks] - scaled[:, None]
+        bend[rows] = _bend(scaled[flanks[rows]] - scaled[rows, None])
+    return bend, flanks
+
+
+def _bend(arms: Array) -> Array:
+    """The bend between each two arms, which is infinite where a straight path proves nothing."""
     lengths = np.linalg.norm(arms, axis=2)
     along = lengths[:, :1] / np.maximum(lengths.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     # Rows on a grid, or filled in evenly, divide their segment in a simple ratio.
@@ -133,4 +142,4 @@ def _bends(
     # The fewer columns vary along a path, the more easily it is straight by chance.
     bend, varying = np.linalg.norm(unit(arms).sum(axis=1), axis=1), arms.any(axis=1).sum(axis=1)
     is_likely = bend ** np.maximum(varying - 1, 0) > _CHANCE_PER_PAIR
-    return np.where(is_on_grid | is_likely, np.inf, bend), flanks
+    return np.where(is_on_grid | is_likely, np.inf, bend)

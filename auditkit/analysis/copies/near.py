@@ -1,5 +1,6 @@
 """Rows of a table that are far closer to each other than to the rest."""
 
+from collections.abc import Iterator
 from itertools import islice
 from math import isqrt
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.analysis.copies.embedding import embedded
-from auditkit.analysis.copies.neighbours import TREES, squared_distances, trees
+from auditkit.analysis.copies.neighbours import TREES, lifted, squared_distances, trees
 from auditkit.data.sample import Array
 from auditkit.evaluation.splits import link, merge_groups
 
@@ -17,7 +18,7 @@ _ORDINARY = 10
 _MOST_TREES = 8
 _NEW_WORTH_A_TREE = 0.03
 _ROWS_FOR_DIMENSION = 3000
-# Below this share of a typical square, single precision has too few digits left.
+# Below this share of a squared length, single precision has too few digits left.
 _FINEST_SQUARE = 1e-3
 
 
@@ -55,8 +56,7 @@ def _search(
     """The close pairs whose second point is `start` or later, and the ratio of each."""
     grown = trees(points, _MOST_TREES, rng)
     forest = batch = list(islice(grown, TREES))
-    # Each tree is another chance for a coincidence.
-    close = _closeness(points, forest[0], by_chance / len(forest))
+    close = _closeness(points, forest[0], by_chance)
     pairs, ratios = np.empty(0, dtype=np.int64), np.empty(0)
     while batch:
         met = [_candidates(points, leaves, start, close) for leaves in batch]
@@ -78,13 +78,12 @@ def _candidates(points: Array, leaves: list[Array], start: int, close: float) ->
         sought = np.arange(leaf.searchsorted(start), len(leaf))
         if not sought.size:
             continue
-        inside, k = points.take(leaf, axis=0), min(_NEIGHBOURS, len(leaf))
-        for precision in (np.float32, np.float64):
-            squares = squared_distances(inside.astype(precision, copy=False), sought)
+        k = min(_NEIGHBOURS, len(leaf))
+        for squares, finest in _ever_finer(points, leaf, sought):
             # Of the nearest in each of k hands, the furthest is no nearer than the kth neighbour.
             hands = squares[: len(leaf) // k * k].reshape(-1, k, len(sought)).min(axis=0)
             bounds = hands.max(axis=0)
-            if (bounds > _FINEST_SQUARE * np.sort(squares[:3], axis=0)[1]).all():
+            if (bounds > finest).all():
                 break
         limits = close**2 * bounds
         suspects = np.flatnonzero(np.minimum(hands, squares[-k:]).min(axis=0) < limits)
@@ -99,7 +98,7 @@ def _ratios(
 ) -> Array:
     """Each pair's distance, over the lesser of its two points' ordinary distances."""
     parts = np.array_split(np.arange(len(first)), len(first) // 10_000 + 1)
-    gaps = (points[first[part]].astype(float) - points[second[part]] for part in parts)
+    gaps = (points[first[part], :-2].astype(float) - points[second[part], :-2] for part in parts)
     distances = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
     ordinary, ratios = np.full(len(points), np.inf), np.full(len(first), 0.75 * close)
     # A leaf can only overstate an ordinary distance. Further trees are asked where that matters.
@@ -107,10 +106,10 @@ def _ratios(
         is_doubtful = (close / 2 < ratios) & (ratios < close)
         is_asked = np.zeros(len(points), dtype=bool)
         is_asked[first[is_doubtful]] = is_asked[second[is_doubtful]] = True
-        for leaf in leaves:
-            if (asked := np.flatnonzero(is_asked[leaf])).size:
-                found = _ordinary_distance(_neighbour_distances(points, leaf, asked), close)
-                ordinary[leaf[asked]] = np.minimum(ordinary[leaf[asked]], found)
+        asked = [(leaf, at) for leaf in leaves if (at := is_asked[leaf].nonzero()[0]).size]
+        for leaf, at in asked:
+            found = _ordinary_distance(_neighbour_distances(points, leaf, at), close)
+            ordinary[leaf[at]] = np.minimum(ordinary[leaf[at]], found)
         scale = np.minimum(ordinary[first], ordinary[second])
         ratios = np.divide(distances, scale, out=np.ones(len(scale)), where=scale > 0)
     return ratios
@@ -118,9 +117,21 @@ def _ratios(
 
 def _neighbour_distances(points: Array, leaf: Array, of: Array) -> Array:
     k = min(_NEIGHBOURS, len(leaf) - 1)
-    squares = squared_distances(points.take(leaf, axis=0).astype(float), of).T.copy()
-    squares.partition(k - 1, axis=1)
-    return np.asarray(np.sqrt(np.sort(squares[:, :k], axis=1).clip(0)))
+    for squares, finest in _ever_finer(points, leaf, of):
+        lines = np.ascontiguousarray(squares.T)
+        lines.partition(k - 1)
+        least = np.sort(lines[:, :k])
+        if (least[:, (k - 1) // 2] > finest).all():
+            break
+    return np.asarray(np.sqrt(np.maximum(least, 0)))
+
+
+def _ever_finer(points: Array, leaf: Array, of: Array) -> Iterator[tuple[Array, Array]]:
+    """Squared distances in single and then double precision, and the least that can be trusted."""
+    inside = points.take(leaf, axis=0)
+    yield squared_distances(inside, of), _FINEST_SQUARE * inside[of, -2]
+    centred = inside[:, :-2] - np.sort(inside[:3, :-2], axis=0)[1].astype(float)
+    yield squared_distances(lifted(centred), of), np.zeros(len(of))
 
 
 def _closeness(points: Array, leaves: list[Array], by_chance: float) -> float:
