@@ -53,5 +53,6 @@ class _Collector:
         finally:
             LISTENERS.remove(save)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    # Quoted, since older releases of pytest do not export it, and every run loads this plugin.
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         terminalreporter.write_sep("-", f"auditkit reports: {self.folder}")
