@@ -10,6 +10,8 @@ from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 
 STRONG = 0.75
+# A mean over classes: one column seldom tells apart more than two of them.
+_STRONG_OVER_CLASSES = 0.7
 MATTERS = 0.02
 _LARGE = 0.05
 _VERY_STRONG = 0.9
@@ -79,7 +81,8 @@ def _rivals(group: Sequence[Reading], loss: Loss) -> bool:
 
 def _leading_groups(screen: Screen, ranked: Sequence[Reading]) -> Iterator[Sequence[Reading]]:
     """The strongest few columns, cut wherever the next is clearly weaker."""
-    least = max(_VERY_STRONG if screen.is_regression else STRONG, screen.beyond_chance)
+    is_averaged = screen.outcomes.shape[1] > 1
+    least = max(_STRONG_OVER_CLASSES if is_averaged else STRONG, screen.beyond_chance)
     strengths = [*(reading.strength for reading in ranked), 0.5]
     for size in range(1, min(len(ranked), _LARGEST_GROUP) + 1):
         if strengths[size - 1] >= max(least, strengths[size] + MATTERS):

@@ -15,6 +15,7 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import note_sample
 
 FEWEST_VALUES = 10
+_FEWEST_FRACTIONS = 2
 _FEWEST_AGREEING = 5
 _ROUNDING = 1e-6
 _SAME_SMOOTHING = 1e-3
@@ -84,17 +85,32 @@ def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
     Only groups whose train and test means differ can tell a pooled mean from a train mean.
     """
     prior = np.average(pooled.means, weights=pooled.sizes)
-    values, sizes, means = levels[is_shared], pooled.sizes[is_shared], pooled.means[is_shared]
-    enough = max(_FEWEST_AGREEING, len(values) / 2)
-    if (np.abs(values - means) <= _ROUNDING * np.abs(means).max(initial=0)).sum() >= enough:
-        return True
+    is_equal = np.abs(levels - pooled.means) <= _ROUNDING * np.abs(pooled.means).max()
     with np.errstate(all="ignore"):
-        smoothing = sizes * (means - values) / (values - prior)
-    is_possible = np.isfinite(smoothing) & (smoothing > 0)
+        smoothing = pooled.sizes * (pooled.means - levels) / (levels - prior)
+    n_shared = int(is_shared.sum())
+    if is_equal[is_shared].sum() >= max(_FEWEST_AGREEING, n_shared / 2):
+        return True
+    if _most_agreeing(smoothing[is_shared], pooled.sizes[is_shared]) >= max(
+        _FEWEST_AGREEING, n_shared / 10
+    ):
+        return True
+    # Tiny categories leave few such groups, and then every group must agree.
+    return _FEWEST_FRACTIONS <= n_shared < FEWEST_VALUES and (
+        bool(is_equal.all())
+        or _most_agreeing(smoothing, pooled.sizes) >= max(_FEWEST_AGREEING, len(levels))
+    )
+
+
+def _most_agreeing(smoothing: Array, sizes: Array) -> int:
+    """The most groups that bear out one smoothing, given the one that each implies."""
+    n_values, is_possible = len(sizes), np.isfinite(smoothing) & (smoothing > 0)
     smoothing, sizes = smoothing[is_possible], sizes[is_possible]
-    enough = max(_FEWEST_AGREEING, len(values) / 10)
-    tried = smoothing[np.argsort(sizes, kind="stable")[:_SMOOTHINGS_TRIED]]
-    return any(_agreeing(smoothing / m, sizes, len(values)) >= enough for m in tried)
+    smallest = np.argsort(sizes, kind="stable")[:_SMOOTHINGS_TRIED]
+    # Even the smallest group may be several categories.
+    merged = np.arange(2, sizes[smallest[:1]].clip(max=_SMOOTHINGS_TRIED).sum() + 1)
+    tried = np.append(smoothing[smallest], smoothing[smallest[:1]] / merged)
+    return max((_agreeing(smoothing / m, sizes, n_values) for m in tried), default=0)
 
 
 def _agreeing(multiples: Array, sizes: Array, n_values: int) -> int:
@@ -159,8 +175,9 @@ def _candidates(evaluation: Evaluation) -> Iterator[tuple[str, Array, int]]:
         cells = evaluation.table[name]
         if name != evaluation.roles.target and is_numeric(cells) and not is_temporal(cells):
             values = numbers(cells)
-            if (n_values := distinct(values[np.isfinite(values)]).size) >= FEWEST_VALUES:
-                yield name, values, n_values
+            levels = distinct(values[np.isfinite(values)])
+            if levels.size >= FEWEST_VALUES or np.count_nonzero(levels % 1) >= _FEWEST_FRACTIONS:
+                yield name, values, levels.size
 
 
 def _outcomes(evaluation: Evaluation) -> list[Array]:

@@ -12,7 +12,7 @@ from auditkit.analysis.leaks.copies import copies, formula
 from auditkit.analysis.leaks.dominance import MATTERS, STRONG, dominant, load_bearing, loss_without
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.screen import INFORMATIVE, Screen
-from auditkit.analysis.leaks.traces import Trace, telling_blanks, traces_in
+from auditkit.analysis.leaks.traces import Trace, cut_off, telling_blanks, traces_in
 
 _NEAR_COPY = 0.998
 _NEAR_COPY_IN_REGRESSION = 0.9995
@@ -60,9 +60,10 @@ class Peeling:
         screen, name = self.screen, reading.column
         if reading.strength >= max(self._near_copy, screen.beyond_chance):
             return Leak(name, "near-copy", f"predicts the target almost perfectly {reading.manner}")
-        if blanks := telling_blanks(screen, screen.columns[name]):
-            return blanks
-        is_elapsed = screen.columns[name].is_ordered and names.suggests_elapsed_time(name)
+        column = screen.columns[name]
+        if trace := telling_blanks(screen, column) or cut_off(screen, column):
+            return trace
+        is_elapsed = column.is_ordered and names.suggests_elapsed_time(name)
         is_late = is_elapsed or names.suggests_aftermath(name) or names.extends(name, self.target)
         is_strong = screen.alone[name] >= max(STRONG, screen.beyond_chance)
         if self.use_names and is_late and is_strong and not screen.is_regression:

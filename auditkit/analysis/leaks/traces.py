@@ -16,6 +16,7 @@ _EXCEPTIONS = 0.005
 _FEWEST_ON_A_SIDE = 20
 _VALUES_OF_AN_AMOUNT = 10
 _CHANCE = 1e-6
+_EDGE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +55,28 @@ def traces_in(screen: Screen, names: Iterable[str]) -> list[Trace]:
     return [trace for name in names if (trace := _trace_in(screen, screen.columns[name]))]
 
 
+def cut_off(screen: Screen, column: Column) -> Leak | None:
+    """A column that is recorded only once a quantity passes some value, as a late fee is."""
+    for rows, state in _sides(column) if screen.is_regression else ():
+        for sign, side in ((1, "under"), (-1, "over")):
+            if _starts_at_once(screen, rows, sign * screen.y):
+                limit = sign * (sign * screen.y[rows]).min()
+                reason = f"is never {state} where the target is {side} {limit:.4g}"
+                return Leak(column.name, "one-sided", reason)
+    return None
+
+
+def _starts_at_once(screen: Screen, rows: Array, y: Array) -> bool:
+    """A strong cause also keeps its rows from low values, but they thin out on the way there."""
+    is_past = y >= y[rows].min()
+    if is_past.mean() > 1 - _EDGE or is_past.mean() ** screen.independent(rows) > _CHANCE:
+        return False
+    at_edge = is_past & (y <= np.quantile(y[is_past], _EDGE))
+    return bool(rows[at_edge].mean() >= 2 / 3 * rows[is_past].mean())
+
+
 def _trace_in(screen: Screen, column: Column) -> Trace | None:
     for rows, state in _sides(column):
-        if not _FEWEST_ON_A_SIDE <= rows.sum() <= len(rows) - _FEWEST_ON_A_SIDE:
-            continue
         label = int(np.bincount(screen.classes[rows]).argmax())
         is_other = screen.classes != label
         is_pure = is_other[rows].mean() <= _EXCEPTIONS
@@ -68,6 +87,12 @@ def _trace_in(screen: Screen, column: Column) -> Trace | None:
 
 
 def _sides(column: Column) -> Iterator[tuple[Array, str]]:
+    for rows, state in _states(column):
+        if _FEWEST_ON_A_SIDE <= rows.sum() <= len(rows) - _FEWEST_ON_A_SIDE:
+            yield rows, state
+
+
+def _states(column: Column) -> Iterator[tuple[Array, str]]:
     is_blank = np.isnan(column.values)
     yield ~is_blank, "filled in"
     yield is_blank, "blank"

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from auditkit.analysis.leaks.encodings import FEWEST_VALUES, leaky_encodings
+from auditkit.analysis.leaks.encodings import leaky_encodings
 from auditkit.checks.check import check
 from auditkit.checks.leakage.wording import title_of
 from auditkit.checks.signal import Signal
@@ -27,10 +27,10 @@ def target_encoding_leak(evaluation: Evaluation) -> Iterator[Signal]:
 
     How it decides
     --------------
-    It reads every row of each numeric input with ten or more values. It fails if the values
-    equal the mean label of the train and test rows that share them, plain or smoothed towards
-    the overall mean, or the mean of a category's other rows. It warns of rounded means, log
-    odds and the like: among rows with one value, the test labels then run high just where the
+    It reads every row of each numeric input with fractions, or ten or more values. It fails if
+    the values equal the mean label of the train and test rows that share them, plain or smoothed
+    towards the overall mean, or the mean of a category's other rows. It warns of rounded means,
+    log odds and the like: among rows with one value, the test labels then run high just where the
     train labels run low (correlation under −0.5, p < 0.00001).
 
     The price is that of dropping the column, so it includes whatever an honest encoding would
@@ -47,11 +47,7 @@ def target_encoding_leak(evaluation: Evaluation) -> Iterator[Signal]:
     """
     leaks = leaky_encodings(evaluation)
     if not leaks:
-        yield Signal(
-            f"No input with {FEWEST_VALUES} or more values follows the mean label of train and "
-            "test rows together.",
-            "clear",
-        )
+        yield Signal("No input follows the mean label of train and test rows together.", "clear")
         return
     columns = tuple(leak.column for leak in leaks)
     yield Signal(

@@ -236,3 +236,23 @@ def test_real_tables_without_the_help_of_names(manifest, name, leaks):
     switched_off = {"leaky-feature": {"use_names": False}}
     found = flagged(table, ignore=entry["drop"], check_options=switched_off)
     assert found == (leaks and ("warn", leaks))
+
+
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+def test_an_effect_of_the_target_warns_in_any_task(task):
+    arguments = generate("leaky-feature", kind="noisy", task=task).arguments
+    (finding,) = ak.audit(**arguments, checks=["leaky-feature"]).findings
+    assert (finding.severity, finding.columns) == ("warn", ("z0",))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_fee_that_starts_at_some_value_of_the_target_warns(amounts, rng, sign):
+    is_charged = (sign * amounts["y"] > 0.5) & (rng.random(ROWS) < 0.8)
+    assert flagged(amounts.assign(z=is_charged * rng.uniform(5, 9, ROWS))) == ("warn", {"z"})
+
+
+def test_a_cause_that_lifts_all_its_rows_above_the_median_does_not(amounts, rng):
+    smokes = (rng.random(ROWS) < 0.2) * 1
+    table = amounts.assign(smokes=smokes, y=amounts["y"] + 6 * smokes)
+    assert table["y"][smokes == 1].min() > table["y"].median()
+    assert flagged(table) is None

@@ -80,3 +80,12 @@ def test_a_copy_of_the_target_is_not_called_an_encoding():
     table = shops(task="regression").round(1)
     assert verdict(table.assign(rate=-table["y"] / 100)) == "pass"
     assert verdict(table.assign(rate=table["y"].round())) == "pass"
+
+
+@pytest.mark.parametrize("smooth", [0.0, 5.0])
+def test_tiny_categories_of_a_rare_class_fail_though_they_leave_few_values(smooth):
+    rng = np.random.default_rng(0)
+    shop = rng.permutation(np.repeat(np.arange(ROWS // 2), [1, 2, 3] * (ROWS // 6)))
+    table = pd.DataFrame({"shop": shop.astype(str), "y": (rng.random(ROWS) < 0.1) * 1})
+    assert verdict(table.assign(rate=encoded(table, table, smooth))) == "fail"
+    assert verdict(table.assign(rate=encoded(table, table[IS_TRAIN], smooth))) == "pass"
