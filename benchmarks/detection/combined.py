@@ -83,19 +83,12 @@ def planted(
     def measured(rows: pd.DataFrame) -> pd.DataFrame:
         return jittered(rng, rows, ground.spreads) if "near-duplicates" in flaws else rows
 
-    def repeated(rows: pd.DataFrame) -> pd.DataFrame:
-        if "resampled-before-split" in flaws:
-            rows = balanced(rng, rows, smote=bool(rng.integers(2)))
-        if "duplicate-rows" in flaws or "near-duplicates" in flaws:
-            rows = with_copies(rng, rows, strength)
-        return rows
-
     table, not_inputs = ground.table, ["y", *ground.roles.values()]
     if "leaky-feature" in flaws:
         plant = list(KINDS.values())[seed % len(KINDS)]
         table = table.assign(**plant(rng, labels().to_numpy(), strength))
     if flawed:
-        table = measured(repeated(table))
+        table = measured(_repeated(rng, table, flaws, strength))
     if "identifier-leak" in flaws:
         table = table.assign(record=record_numbers(rng, graded(labels()), strength))
     if "target-encoding-leak" in flaws:
@@ -103,7 +96,7 @@ def planted(
     arguments = hold_out(rng, table, model) | ground.roles
     arguments["model"] = ground.prepared(arguments["model"])
     if not flawed:
-        arguments["train"] = measured(repeated(arguments["train"]))
+        arguments["train"] = measured(_repeated(rng, arguments["train"], flaws, strength))
         arguments["data"] = measured(arguments["data"])
     if "holdout-reuse" in flaws:
         arguments |= _best_on_test_rows(arguments, table.columns.drop(not_inputs))
@@ -119,6 +112,16 @@ def planted(
         (*table.columns.drop(ground.table.columns), *ground.roles.values()),
         lambda: fresh_score(arguments, measured(ground.fresh()), honest),
     )
+
+
+def _repeated(
+    rng: np.random.Generator, rows: pd.DataFrame, flaws: Collection[str], strength: str
+) -> pd.DataFrame:
+    if "resampled-before-split" in flaws:
+        rows = balanced(rng, rows, smote=bool(rng.integers(2)))
+    if "duplicate-rows" in flaws or "near-duplicates" in flaws:
+        rows = with_copies(rng, rows, strength)
+    return rows
 
 
 def _best_on_test_rows(arguments: dict[str, Any], inputs: pd.Index) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One cause gives one finding, and its symptom returns when the cause is waived."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import auditkit as ak
@@ -63,3 +64,12 @@ def test_a_gap_in_another_subgroup_is_another_cause():
     report, _ = alarms(arguments, checks, data=data, train=train, subgroups=["group", "ward"])
     found = {(finding.check, finding.columns) for finding in report.findings if finding.counts}
     assert {("selection-disparity", ("group",)), ("subgroup-gap", ("ward",))} <= found
+
+
+def test_a_weak_slice_among_copies_is_information():
+    arguments = generate("weak-slice", strength="strong", rows=6000).arguments
+    test, train = arguments["data"], arguments["train"]
+    arguments["train"] = pd.concat([train, test[:600]])
+    report, found = alarms(arguments, ["duplicate-rows", "weak-slice"])
+    assert found == ["duplicate-rows"]
+    assert "weak-slice" in [finding.check for finding in report.findings]

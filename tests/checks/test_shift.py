@@ -163,3 +163,14 @@ def test_elec2_decays_from_data_alone(manifest):
     roles = {"target": "class", "time": "t", "metric": "roc_auc"}
     (finding,) = run("performance-decay", manifest["elec2"]["file"], **roles)[1]
     assert (finding.severity, finding.columns) == ("warn", ("t",))
+
+
+@pytest.mark.parametrize("jitter", [0.0, 0.01])
+def test_augmented_train_rows_are_no_shift_and_hide_none(jitter):
+    def status(move):
+        train = pd.concat([scored(1, 400, move=move)] * 5, ignore_index=True)
+        train[FEATURES] += np.random.default_rng(0).normal(0, jitter, (2000, len(FEATURES)))
+        return run("covariate-shift", scored(0, 600), train=train, scores="p")[0].status
+
+    assert status(move=0.0) != "flagged"
+    assert status(move=1.2) == "flagged"

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from auditkit.analysis.conditions import binned
-from auditkit.analysis.copies.exact import without_keys
+from auditkit.analysis.copies.exact import equal_rows, without_keys
+from auditkit.analysis.copies.near import close_pairs, with_near_copies
 from auditkit.analysis.gaps import FEWEST, count_units
 from auditkit.analysis.halves import halved
 from auditkit.analysis.shift.sides import Side
@@ -16,6 +17,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import drawn
+from auditkit.evaluation.splits import merge_groups
 from auditkit.metrics.registry import get
 from auditkit.stats.measuring import difference, measure
 from auditkit.stats.results import Difference, Estimate
@@ -27,6 +29,9 @@ _MOST_ODDS = 50
 _MOST_COLUMNS = 10
 # Past this, most other rows are like no test row, and no weights can stand in for them.
 _NO_OVERLAP = 0.95
+# Rows with fewer distinct values, each repeated more often, are equal by chance.
+_FEWEST_CELLS = 500
+_MOST_COPIES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +64,23 @@ def compared_inputs(evaluation: Evaluation) -> list[str]:
     return list(without_keys(table[names]))
 
 
-def separation(evaluation: Evaluation, side: Side, names: list[str]) -> Separation | None:
-    """Fit on half of both sides and score on the rest, or None if there are too few rows."""
+def separation(
+    evaluation: Evaluation, side: Side, names: list[str], *, keep_copies: bool = False
+) -> Separation | None:
+    """Fit on half of both sides and score on the rest, or None if there are too few rows.
+
+    `keep_copies` puts the exact and near copies of a row in its half, at the cost of a search.
+    """
     rng, test = evaluation.rng(f"shift to {side.name}"), evaluation.out_of_fold
     parts = {"test": test, side.name: side.sample}
     kept = [drawn(len(part), _MOST_ROWS, rng, f"{name} rows") for name, part in parts.items()]
     own, other = test.take(kept[0]), side.sample.take(kept[1])
     tables = evaluation.table[names].take(own.identities), side.table[names].take(kept[1])
-    domains, is_first = halved(_domains(own, other), rng)
-    inputs = pd.concat(tables, ignore_index=True).take(domains.identities)
+    inputs, domains = pd.concat(tables, ignore_index=True), _domains(own, other)
+    if keep_copies:
+        domains = _with_copies_together(domains, inputs, rng)
+    domains, is_first = halved(domains, rng)
+    inputs = inputs.take(domains.identities)
     halves = (is_first, ~is_first)
     quarters = (domains.take(half & (domains.y == y)) for half in halves for y in (0, 1))
     if min(map(count_units, quarters)) < FEWEST:
@@ -106,6 +119,19 @@ def _domains(own: Sample, other: Sample) -> Sample:
     if clusters[0] is not None:
         entities = np.append(clusters[0], other.identities if clusters[1] is None else clusters[1])
     return Sample("binary", y, classes=("test", "other"), counts=counts, entities=entities)
+
+
+def _with_copies_together(
+    domains: Sample, inputs: pd.DataFrame, rng: np.random.Generator
+) -> Sample:
+    """A classifier remembers the side of a row, and so knows that of its copies."""
+    exact = equal_rows(inputs)
+    groups = with_near_copies(exact, *close_pairs(inputs, exact, rng)[:2])
+    n_groups = np.unique(groups).size
+    is_coarse = n_groups < min(_FEWEST_CELLS, len(groups) / _MOST_COPIES)
+    if is_coarse or n_groups == len(groups) or domains.counts is not None:
+        return domains
+    return replace(domains, entities=merge_groups(groups, domains.entities))
 
 
 def _matching_weights(y: Array, domains: Sample, test: Sample) -> Array:

@@ -24,7 +24,8 @@ def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
     How it decides
     --------------
     Gradient boosting learns to tell the two sets apart on half of the rows, at most 10,000 a side,
-    without ids and times. It warns if its AUC on the other half is significant and at least 0.60.
+    without ids and times. It warns if its AUC on the other half is significant and at least 0.60,
+    also with the copies of each row kept in one half, so that augmented train rows are no shift.
     Where both sets have labels they are first given the same mix of them, so that a change in
     prevalence alone is left to `label-shift`. Shift across a split that is made forward in `time`,
     or by a confounder, is expected, and so is information. Fresh rows that lack an input do
@@ -50,6 +51,8 @@ def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
         if not names:
             yield Signal(f"The {side.name} rows have no input to compare.", "undecided")
         elif found := separation(evaluation, side, names):
+            if found.auc_over_half.value >= _FLOOR:
+                found = separation(evaluation, side, names, keep_copies=True) or found
             yield _signal(evaluation, side, found)
         else:
             title = f"Too few {side.name} and test rows are alike in label to compare their inputs."

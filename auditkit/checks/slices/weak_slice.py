@@ -17,6 +17,9 @@ _ERRORS_TO_BE_FOUND = 27
 _FLOORS_TO_PASS = 5
 # With fewer, half of a tenth of the rows is too small for any rule.
 _FEWEST_TO_PASS = 500
+# A copy confirms on one half what its original suggested on the other, and the rows that have no
+# copy in train err more than the rest.
+_COPIES = ("resampled-before-split", "duplicate-rows", "near-duplicates")
 
 
 @check(family="slices", needs=("target", _COLUMNS))
@@ -38,7 +41,8 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
     Rules use any column but ids, the time, and what is unavailable or restates the target. If one
     condition all but settles the label, the finding asks whether its column comes after the
     outcome, unless it is declared `available`. If that column is also filled for only some rows,
-    as a record of the outcome is, the finding is only information.
+    as a record of the outcome is, the finding is only information. So it is where test rows were
+    found to have copies in train.
 
     It cannot see slices under 2% of the rows, those on which the model is rightly unsure, or
     missed cases of a class too rare to move the error rate. A slice that is a declared subgroup is
@@ -74,6 +78,7 @@ def _signal(one: Slice, found: Search, is_declared: bool) -> Signal:
         quantity=errors.quantity,
         floor=errors.floor,
         p_value=one.p_value,
+        symptom_of=_COPIES,
         advice="Read some of these rows. Correct their labels or inputs, or add more like them.",
         evidence={
             "rule": one.text,
@@ -97,7 +102,7 @@ def _doubted(signal: Signal, telltale: str | None, evaluation: Evaluation) -> Si
         question=f"Is {telltale!r} recorded only after the outcome?",
         answer=toml_line("unavailable", [telltale]),
         advisory=bool(evaluation.table[telltale].isna().any()),
-        symptom_of=("leaky-feature",),
+        symptom_of=("leaky-feature", *_COPIES),
     )
 
 
