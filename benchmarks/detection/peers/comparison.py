@@ -18,8 +18,8 @@ from benchmarks.detection.scenarios import scenarios
 from benchmarks.detection.trials import Trial
 from benchmarks.detection.world import Case
 
-# The seeds of each scenario that peers get: about a hundred cases, for they are slow.
-SEEDS = {"medium": 1, "strong": 1, "planted": 1, "twins": 1, "planted-twins": 1, "clean": 2}
+# The seeds of each scenario that peers get: about 75 cases, for they are slow.
+SEEDS = {"medium": 1, "strong": 1, "planted": 1, "planted-twins": 1, "clean": 2}
 
 
 def compare(trials: Iterable[Trial], log: Path | None = None) -> str:

@@ -5,11 +5,14 @@ from typing import Any
 
 import pandas as pd
 from deepchecks.core import ConditionCategory, errors
-from deepchecks.tabular import Dataset, suites
+from deepchecks.tabular import Dataset, context, suites
 
 from benchmarks.detection.peers.exchange import Alarm, Answer, Study
 
 _ALARMING = (ConditionCategory.FAIL, ConditionCategory.WARN)
+# scikit-learn 1.5 scores a regressor only by a method of this name. Without it, several checks
+# would crash on every regression, through no fault of their own.
+context._DummyModel._predict.__name__ = "predict"
 
 
 def examine(study: Study) -> Answer:
