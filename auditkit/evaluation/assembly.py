@@ -108,6 +108,7 @@ def assemble(
         n_jobs=n_jobs,
         client=client,
     )
+    del tables, scored_table  # Stacked by now, and the first fit needs the room.
     _check_scorable(evaluation)
     evaluation = with_headline(evaluation, metric)
     return evaluation, [*notes, *filter(None, [labels.note, threshold_note(evaluation)])]

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -164,8 +164,10 @@ class Evaluation(Rows):
     @cached_property
     def out_of_fold(self) -> Sample:
         """Each test row once, in table order, with its first prediction: the input of slices."""
-        first = np.unique(self.sample.identities, return_index=True)[1]
-        return replace(self.sample.take(first), folds=None, strata=None)
+        sample, rows = self.sample, self.sample.identities
+        if (rows[1:] <= rows[:-1]).any():
+            sample = sample.take(np.unique(rows, return_index=True)[1])
+        return replace(sample, folds=None, strata=None)
 
     @cached_property
     def shortage(self) -> str | None:
@@ -209,11 +211,11 @@ class Evaluation(Rows):
             raise CannotScore("a split is left with no train rows, or with only one class")
         self._claim_fits([split])
         counts = self._per_row.get("counts")
+        # Called directly, `fit` holds the only reference to its rows, and frees them once copied.
+        fit = model.fit if self.client is None else partial(on_worker, self.client, model.fit)
         return self.source.fits.get(
             self._fit_key(split),
-            lambda: on_worker(
-                self.client,
-                model.fit,
+            lambda: fit(
                 self.edited(split, self.frame(rows), self.edits),
                 self.labels.decode(self.y[rows]),
                 counts=None if counts is None else counts[rows],
