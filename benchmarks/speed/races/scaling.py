@@ -1,0 +1,91 @@
+"""Ten times the rows or the columns, and peak memory."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import auditkit as ak
+from benchmarks.speed.results import Result, require
+from benchmarks.speed.tables import boosting, clean_table, flawed_table, held_out
+from benchmarks.speed.timing import peak_megabytes, timed
+
+PEERS = ()
+_ROLES = {"entity": "patient", "time": "day", "subgroups": ["sex", "site"], "confounders": ["site"]}
+_FLAWS = ("duplicate-rows", "leaky-feature")
+
+
+def run(small):
+    scored = 2000 if small else 10_000_000
+    yield _tenfold("{:,} rows of predictions only", _scored, scored)
+    yield _memory(f"{scored // 10:,} rows of predictions only", _scored(scored // 10), math.inf)
+    if not small:
+        yield _tenfold("{:,} rows, 30 columns, boosting", partial(_clean, columns=30), 1_000_000)
+        yield _tenfold("{:,} columns, 3,000 rows, boosting", partial(_clean, 3000), 1000)
+        yield _tenfold("{:,} rows, every role, two flaws, linear", _flawed, 300_000, _FLAWS)
+        yield _memory("1,000,000 rows, 30 columns, boosting", _clean(1_000_000, 30), 4)
+
+
+def _tenfold(work, arguments_of, size, flaws=()):
+    seconds = []
+    # The best of two leaves imports out of the smaller audit, where they would flatter the ratio.
+    for each, repeats in ((size // 10, 2), (size, 1)):
+        took, report = timed(partial(ak.audit, **arguments_of(each)), repeats)
+        checked = _require_only(flaws, report)
+        seconds.append(took)
+    return Result(
+        work=work.format(size),
+        ours=seconds[1],
+        against="a tenth of them",
+        theirs=seconds[0],
+        at_most=12,
+        checked=checked,
+    )
+
+
+def _memory(work, arguments, at_most):
+    tables, reports = [arguments[side] for side in ("data", "train") if side in arguments], []
+    peak = peak_megabytes(lambda: reports.append(ak.audit(**arguments)))
+    return Result(
+        work=f"peak memory: {work}",
+        ours=peak,
+        against="the tables handed in",
+        theirs=sum(table.memory_usage().sum() for table in tables) / 1e6,
+        unit="MB",
+        at_most=at_most,
+        checked=_require_only((), reports[0]),
+    )
+
+
+def _require_only(flaws, report):
+    ended = {check.name for check in report.checks if check.status in ("flagged", "errored")}
+    found = {finding.check for finding in report.findings if finding.counts}
+    require(ended == found == set(flaws), f"{sorted(ended)} were flagged or crashed")
+    return f"{' and '.join(flaws) or 'no flaw'} found, and no crash"
+
+
+def _clean(rows, columns):
+    train, test = held_out(clean_table(rows, columns))
+    return {"data": test, "train": train, "target": "y", "model": boosting(train)}
+
+
+def _flawed(rows):
+    train, test = held_out(flawed_table(rows, 24))
+    encoder = (OneHotEncoder(handle_unknown="ignore", max_categories=10), ["site", "sex", "town"])
+    encoding = make_column_transformer(encoder, remainder="passthrough")
+    model = make_pipeline(encoding, LogisticRegression())
+    model.fit(train.drop(columns=["y", "patient", "day"]), train["y"])
+    return {"data": test, "train": train, "target": "y", "model": model, **_ROLES}
+
+
+def _scored(rows):
+    rng = np.random.default_rng(0)
+    risk = expit(rng.normal(-1, 2, rows))
+    table = pd.DataFrame({"y": (rng.random(rows) < risk).astype(int), "risk": risk})
+    return {"data": table, "target": "y", "scores": "risk"}
