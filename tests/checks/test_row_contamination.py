@@ -232,3 +232,14 @@ def test_copied_images_and_texts_are_never_chance(rng, monkeypatch, role, packag
     assert (list(exact.evidence["test_rows"]), near.evidence["copied_rows"]) == ([0, 1, 2, 3], 6)
     assert "In all, 10 of 100" in near.title
     assert {"score_on_copied", "score_on_novel", "share_by_class"} <= set(near.evidence)
+
+
+def test_a_fraction_among_whole_numbers_marks_a_synthetic_row_on_no_visible_line(rng):
+    table = population(rng, 900, shift=-1.5)
+    table[FEATURES] = (table[FEATURES] * 3).round() * (rng.random((900, len(FEATURES))) < 0.4)
+    table = balanced(rng, table, smote=True)
+    rows, has_fraction = np.arange(len(table)), (table[FEATURES] % 1).any(axis=1).to_numpy()
+    parents = interpolation(table[FEATURES], table["y"].to_numpy(), rows, 0.05, rng).parents
+    assert not has_fraction[parents].any()
+    # In so sparse a table, a few real rows lie on lines too.
+    assert np.mean(parents[:900, 0] == rows[:900]) > 0.98

@@ -74,8 +74,11 @@ def interpolation(
     is_exact = any(np.median(bends[at][bends[at] < limit]) < _EXACT_BEND for at in suspects)
     limit = min(limit, _SINGLE_PRECISION_BEND) if is_exact else limit
     parents = np.tile(np.arange(len(frame)), (2, 1)).T
+    is_whole = ~(values[control] % 1).any(axis=0)
     for members in (classes[at] for at in suspects):
-        parents[members] = members[_parents(values[members], scale, limit, rng)]
+        points = values[members]
+        found, is_stray = _parents(points, scale, limit, rng), (points[:, is_whole] % 1).any(axis=1)
+        parents[members] = members[_with_strays(found, points / scale, is_stray)]
     return Interpolation(parents, is_exact)
 
 
@@ -115,6 +118,32 @@ def _parents(points: Array, scale: Array, limit: float, rng: np.random.Generator
     return np.where(np.isnan(parents), everyone[:, None], parents).astype(np.int64)
 
 
+def _with_strays(parents: Array, scaled: Array, is_stray: Array) -> Array:
+    """Give real parents to the strays, which have fractions where real rows have whole numbers.
+
+    Those were interpolated even if no straight path through them was found.
+    """
+    from scipy.spatial import KDTree
+
+    real = np.flatnonzero((parents[:, 0] == np.arange(len(parents))) & ~is_stray)
+    orphans = np.flatnonzero(is_stray[parents].any(axis=1))
+    if not orphans.size or real.size < _FEWEST_ROWS:
+        return parents
+    tree, parents = KDTree(scaled[real]), parents.copy()
+    for rows in np.array_split(orphans, -(-len(orphans) // _BATCH)):
+        near = tree.query(scaled[rows], min(_REACH_BY_PASS[-1], real.size))[1]
+        parents[rows] = _most_opposite(scaled, rows, real[near])
+    return parents
+
+
+def _most_opposite(scaled: Array, rows: Array, near: Array) -> Array:
+    """For each row, the two of its neighbours between which it lies most nearly."""
+    directions = unit(scaled[near] - scaled[rows, None])
+    cosines = directions @ directions.transpose(0, 2, 1)
+    opposite = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), near.shape[1])
+    return np.take_along_axis(near, np.column_stack(opposite), axis=1)
+
+
 def _bends(
     points: Array, scale: Array, rng: np.random.Generator, reach: int = _NEIGHBOURS
 ) -> tuple[Array, Array]:
@@ -124,10 +153,7 @@ def _bends(
     near = np.hstack([nearest(space, reach, rng) for space in (scaled, points)])
     bend, flanks = np.empty(len(points)), np.empty((len(points), 2), dtype=np.int64)
     for rows in np.array_split(np.arange(len(points)), -(-len(points) // _BATCH)):
-        directions = unit(scaled[near[rows]] - scaled[rows, None])
-        cosines = directions @ directions.transpose(0, 2, 1)
-        opposite = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), near.shape[1])
-        flanks[rows] = near[rows[:, None], np.column_stack(opposite)]
+        flanks[rows] = _most_opposite(scaled, rows, near[rows])
         bend[rows] = _bend(scaled[flanks[rows]] - scaled[rows, None])
     return bend, flanks
 

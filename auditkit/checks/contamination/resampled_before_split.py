@@ -42,7 +42,8 @@ def resampled_before_split(
     lie exactly between two neighbours of their class, while the class with the most real rows
     has next to none. Rows that lie there only roughly, as after rounding, warn if they are costly.
     Interpolation is screened on 1,500 rows a class, and shows only in two or more columns with
-    fractions. Rows from a generative model, or with noise added, are not recognised here.
+    fractions. Once it shows, a fraction where the spared class has whole numbers marks a row too.
+    Rows from a generative model, or with noise added, are not recognised here.
 
     When it is acceptable
     ---------------------
