@@ -34,13 +34,13 @@ from benchmarks.detection.world import MODELS
 # The seeds for each scenario of a suite.
 SEEDS = {
     "weak": 2,
-    "medium": 4,
+    "medium": 5,
     "strong": 2,
     "folds": 3,
     "planted": 8,
     "several": 4,
     "code": 4,
-    "clean": 25,
+    "clean": 32,
     "large": 2,
     "twins": 2,
     "planted-twins": 4,
