@@ -43,7 +43,7 @@ class _Groups:
 def leaky_encodings(evaluation: Evaluation) -> list[Leak]:
     """The inputs that depend on the labels of test rows."""
     outcomes, keys = _outcomes(evaluation), _keys(evaluation)
-    found = []
+    found: list[Leak] = []
     for name, values, n_values in _candidates(evaluation):
         # A mean over a category is shared by its rows.
         if n_values < np.isfinite(values).sum():
