@@ -17,7 +17,7 @@ RESAMPLES = 1000
 
 def run(small):
     # Rows, and the resamples on which a slow peer is timed.
-    sizes = [(2000, 50)] if small else [(100_000, 200), (1_000_000, 40)]
+    sizes = [(2000, 50)] if small else [(100_000, 100), (1_000_000, 25)]
     for rows, timed_at in sizes:
         yield from paired_auc(rows, timed_at)
     yield average_precision(*sizes[0])

@@ -13,12 +13,15 @@ from benchmarks.speed.timing import scaled, timed
 
 PEERS = ("fairlearn",)
 METRICS = {"accuracy": accuracy_score, "precision": precision_score, "recall": recall_score}
+# Ten resamples cannot place a 95% interval. But the second and ninth of ten normal draws lie, on
+# average, 1.001 standard errors from the mean, which gives its width.
+TIMED_AT = 10
 
 
 def run(small):
     from fairlearn.metrics import MetricFrame
 
-    rows, groups, timed_at = (2000, 2, 10) if small else (100_000, 20, 40)
+    rows, groups = (2000, 2) if small else (100_000, 20)
     y, _, scores = two_models(rows)
     group = np.random.default_rng(1).choice([f"site {at}" for at in range(groups)], rows)
     table = pd.DataFrame({"y": y * 1, "flagged": (scores > 1.5) * 1, "group": group})
@@ -32,11 +35,11 @@ def run(small):
             y_pred=table["flagged"],
             sensitive_features=table["group"],
             n_boot=n_resamples,
-            ci_quantiles=[0.16, 0.84],  # A few resamples can place these, but not the far tails.
+            ci_quantiles=[1 / 9, 8 / 9],
             random_state=0,
         )
 
-    peer_seconds, frame = scaled(theirs, timed_at, 1000, repeats=1 if small else 2)
+    peer_seconds, frame = scaled(theirs, TIMED_AT, 1000, repeats=1)
     found = found.set_index(["group", "metric"])
     value, low, high = (each.stack()[found.index] for each in (frame.by_group, *frame.by_group_ci))
     require(np.allclose(value, found["value"], 0, 1e-12), "the groups' values")
@@ -45,7 +48,7 @@ def run(small):
     yield Result(
         work=f"{', '.join(METRICS)}; {rows:,} rows, {groups} groups",
         ours=seconds,
-        against=f"fairlearn's `MetricFrame`, `n_boot=1000` scaled from {timed_at}",
+        against=f"fairlearn's `MetricFrame`, `n_boot=1000` scaled from {TIMED_AT}",
         theirs=peer_seconds,
         at_least=1000,
         checked=f"values to 1e-12, mean ratio of widths {widths:.2f}",
