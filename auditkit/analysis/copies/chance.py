@@ -62,9 +62,8 @@ def _has_near_miss(frame: pd.DataFrame, groups: Array) -> Array:
             yield rng.integers(2**64, size=coded.max() + 1, dtype=np.uint64)[coded[distinct]]
 
     fingerprint = reduce(np.add, parts())
-    return reduce(
-        np.logical_or, (pd.Index(fingerprint - p).duplicated(keep=False) for p in parts())
-    )
+    repeats = (pd.Index(fingerprint - part).duplicated(keep=False) for part in parts())
+    return np.asarray(reduce(np.logical_or, repeats))
 
 
 def _variables(frame: pd.DataFrame) -> Iterator[Array]:
