@@ -47,7 +47,7 @@ def interpolation(
     rows lie on lines too, the lines are the data's own.
     """
     values = _continuous(frame)
-    rows = distinct[np.isfinite(values).all(axis=1)[distinct]]
+    rows = distinct[np.asarray(np.isfinite(values).all(axis=1))[distinct]]
     classes = [rows[at] for at in positions_by_code(y[rows]) if at.size >= _FEWEST_ROWS]
     if values.shape[1] < 2 or len(classes) < 2:
         return None
@@ -77,7 +77,8 @@ def interpolation(
     is_whole = ~(values[control] % 1).any(axis=0)
     for members in (classes[at] for at in suspects):
         points = values[members]
-        found, is_stray = _parents(points, scale, limit, rng), (points[:, is_whole] % 1).any(axis=1)
+        is_stray = np.asarray((points[:, is_whole] % 1).any(axis=1))
+        found = _parents(points, scale, limit, rng)
         parents[members] = members[_with_strays(found, points / scale, is_stray)]
     return Interpolation(parents, is_exact)
 
