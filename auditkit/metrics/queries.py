@@ -28,7 +28,8 @@ class Ranking:
         order = order[ascending(self.query_of_row[order])[0]]
         order = np.repeat(order, sample.observations[order].astype(np.int64))
         scores, self.query = sample.scored[order], self.query_of_row[order]
-        self.relevance, self.retrieved = sample.y[order], scores > -np.inf
+        self.relevance: Array = sample.y[order]
+        self.retrieved: Array = scores > -np.inf
         self.relevant = self.relevance > 0
         self._query_start = _first_alike(self.query)
         self.rank = np.arange(len(order)) - self._query_start + 1

@@ -47,7 +47,7 @@ class Contrast:
         sides = (self.baseline, self.other)
         notes = [(side.statistic.note, side.note, side.statistic.caveat) for side in sides]
         flat = None if self.error else "The difference does not vary over these rows."
-        held = sum(side.rows.total(side.statistic.mass) for side in sides)
+        held = np.add(*(side.rows.total(side.statistic.mass) for side in sides))
         method = self.other.method
         if method == "wilson":
             method = "newcombe" if self._is_lopsided else "t"
