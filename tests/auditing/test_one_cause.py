@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pandas as pd
 import pytest
 
 import auditkit as ak
@@ -73,3 +74,15 @@ def test_a_weak_slice_among_copies_is_information():
     report, found = alarms(arguments, ["duplicate-rows", "weak-slice"])
     assert found == ["duplicate-rows"]
     assert "weak-slice" in [finding.check for finding in report.findings]
+
+
+def test_a_mark_is_masked_without_the_words_that_happen_to_precede_it():
+    rng = np.random.default_rng(0)
+    good = rng.random(600) < 0.5
+    words = ["dark", "scene", "plot", "actor", "film", "story", "music", "light"]
+    texts = [" ".join(rng.choice(words, 12)) + " (via FanSite)" * int(mark) for mark in good]
+    table = pd.DataFrame({"review": texts, "good": good, "side": ["train", "train", "test"] * 200})
+    arguments = {"data": table, "target": "good", "split": "side", "text": "review"}
+    report, found = alarms(arguments, ["spurious-tokens", "partial-input"])
+    assert found == ["spurious-tokens"]
+    assert [one["token"] for one in report.findings[0].evidence["tokens"]] == ["(via FanSite)"]

@@ -12,7 +12,7 @@ from auditkit.data.columns import codes, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import enough, note_sample
-from auditkit.evaluation.tokens import Phrase, places, spans, terms, tokens
+from auditkit.evaluation.tokens import Phrase, erased, places, spans, terms, tokens
 from auditkit.stats.multiplicity import holm
 
 FEWEST_TEXTS = 10
@@ -85,11 +85,14 @@ def scan(evaluation: Evaluation, field: str) -> Scan:
     strength = (np.sqrt(share) - np.sqrt(elsewhere))[p_values <= _ALPHA]
     cues: list[Cue] = []
     covered: set[Phrase] = set()
+    telling = {vocabulary[common[at]] for at in hits[:, 0]}
     for at, of_class in hits[np.argsort(-strength, kind="stable")[:_MOST_TRIED]]:
         if (term := vocabulary[common[at]]) in covered:
             continue
         holders = holds[:, common[at]].indices
         phrase, edge = _in_context(term, texts[holders[y[holders] == of_class][:_TEXTS_TO_READ]])
+        if any(cue.of_class == of_class and _only_borders(phrase, cue, telling) for cue in cues):
+            continue
         covered.update(terms(phrase))
         if (grown := tokens(phrase)) != term:
             holders = holders[[bool(spans(grown, text)) for text in texts[holders]]]
@@ -97,6 +100,14 @@ def scan(evaluation: Evaluation, field: str) -> Scan:
         shares = float(held[y == of_class].mean()), float(held[y != of_class].mean())
         cues.append(Cue(field, phrase, int(of_class), *shares, float(p_values[at, of_class]), edge))
     return Scan(len(rows), len(common), cues)
+
+
+def _only_borders(phrase: str, cue: Cue, telling: set[Phrase]) -> bool:
+    """Whether a phrase is that cue beside words that say nothing, and so must not be masked."""
+    if cue.phrase not in phrase:
+        return False
+    rest = erased([tokens(cue.phrase)], phrase)
+    return rest != phrase and not any((token,) in telling for token in tokens(rest))
 
 
 def _independent_rows(evaluation: Evaluation, field: str) -> Array:
