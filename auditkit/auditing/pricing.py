@@ -15,6 +15,8 @@ from auditkit.stats.results import Difference
 # gap for scores, and a relative one for losses.
 _CLOSE_SCORE = 0.05
 _CLOSE_LOSS = 0.125
+# Rescoring is a last resort if it leaves under this many test rows, and under this share of them.
+_REMNANT_ROWS, _REMNANT_SHARE = 200, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def price(evaluation: Evaluation, repair: Repair, reported: Evaluation) -> Prici
 def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
     """The evaluation with one more repair, known to have a score."""
     try:
-        return _scored(evaluation.apply(repair))
+        return _scored(_unless_remnant(evaluation, evaluation.apply(repair)))
     except OutOfRefits:
         with suppress(CannotScore):
             made_do = replace(evaluation, is_frozen=True).apply(repair)
@@ -66,6 +68,20 @@ def following(evaluation: Evaluation, repairs: Iterable[Repair]) -> Evaluation:
         with suppress(CannotScore):
             evaluation = repaired(evaluation, repair)
     return evaluation
+
+
+def _unless_remnant(before: Evaluation, after: Evaluation) -> Evaluation:
+    """A close reference model on every test row says more than the user's on a few odd ones."""
+    left = after.test_rows.size
+    if after.can_refit or left >= min(_REMNANT_ROWS, _REMNANT_SHARE * before.test_rows.size):
+        return after
+    try:
+        is_unlike = unlike(before.original.on_reference_model(), before.original)
+    except CannotScore:
+        return after
+    if is_unlike:
+        return after
+    raise CannotScore(f"only {left:,} test rows are unaffected, and the model cannot be refitted")
 
 
 def _scored(after: Evaluation) -> Evaluation:

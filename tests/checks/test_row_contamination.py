@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -173,6 +174,20 @@ def test_the_earlier_test_rows_settle_a_gain_that_the_later_ones_leave_in_doubt(
     assert flagged(report) == {"temporal-leak": "warn"}
     gain = report.findings[0].evidence["effect"]
     assert gain["value"] < 3 * gain["standard_error"]
+
+
+def test_a_close_reference_model_is_preferred_to_a_few_unaffected_rows(rng):
+    patient = np.r_[np.arange(2850) // 10, 1000 + np.arange(150)]
+    table = population(rng, 3000, shift=rng.normal(scale=2, size=1200)[patient])
+    table = table.assign(patient=patient, mark=rng.random(1200)[patient])
+    table["side"] = np.where(np.arange(3000) % 3 == 0, "test", "train")
+    inputs, train = [*FEATURES, "mark"], table[table["side"] == "train"]
+    model = HistGradientBoostingClassifier(random_state=0).fit(train[inputs], train["y"])
+    table["risk"] = model.predict_proba(table[inputs])[:, 1]
+    roles = {"scores": "risk", "split": "side", "entity": "patient"}
+    report = audit(table, model=None, checks="entity-overlap", **roles)
+    assert report.findings[0].price.method == "reference-model"
+    assert report.findings[0].price.without.n == 1000
 
 
 def test_two_flaws_get_one_joint_repair():
