@@ -186,7 +186,7 @@ def _ruling(
 ) -> Ruling:
     """Shuffle in rounds until the judge is sure. Each look spends a part of the budget."""
     rounds = [_ROUND] * _MOST_ROUNDS if n_permutations is None else [n_permutations]
-    judge = Judge(preprocessing_leak, _ALPHA / len(rounds), labels, causes=())
+    judge = Judge(preprocessing_leak, _ALPHA / len(rounds), labels, causes={})
     upcoming, runs = shuffled_runs(procedure, labels), []
     for size in rounds:
         runs += list(islice(upcoming, size))

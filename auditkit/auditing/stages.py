@@ -130,12 +130,12 @@ class Proceedings:
             ]
 
     def _causes(self) -> dict[Cause, str]:
-        return {
-            cause: found.check
-            for found in self.findings
-            if found.counts
-            for cause in (found.check, *((found.check, column) for column in found.columns))
-        }
+        causes: dict[Cause, str] = {}
+        for found in self.findings:
+            if found.counts:
+                causes[found.check] = found.check
+                causes.update({(found.check, column): found.check for column in found.columns})
+        return causes
 
     def _seen_by(self, check: Check) -> Evaluation:
         if check.stage == "model":
