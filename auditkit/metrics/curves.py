@@ -82,23 +82,21 @@ def threshold_table(
     >>> threshold_table([0, 1, 1], [0.2, 0.4, 0.9])["recall"].tolist()
     [0.0, 0.5, 1.0, 1.0]
     """
-    _require_binary(sample)
-    sweep = Sweep(sample.take(sample.mass > 0))
-    cuts = np.append(np.inf, sweep.thresholds)
-    tp, fp = (_as_counts(np.append(0, side), sample) for side in sweep.flagged)
-    fn, tn = tp[-1] - tp, fp[-1] - fp
+    cuts, tp, fp = _flagged(sample)
+    positives, negatives = tp[-1], fp[-1]
+    if thresholds is not None:
+        grid = np.array(thresholds, dtype=float)
+        at = np.searchsorted(-cuts, -grid, side="right") - 1
+        cuts, tp, fp = grid, tp[at], fp[at]
+    fn, tn = positives - tp, negatives - fp
     table = pd.DataFrame({"threshold": cuts, "tp": tp, "tn": tn, "fp": fp, "fn": fn})
     table = table.assign(
-        accuracy=(tp + tn) / (tp[-1] + fp[-1]),
+        accuracy=(tp + tn) / (positives + negatives),
         precision=ratio(tp, tp + fp),
         recall=ratio(tp, tp + fn),
         specificity=ratio(tn, tn + fp),
         f1=ratio(2 * tp, 2 * tp + fp + fn),
     )
-    if thresholds is not None:
-        grid = np.array(thresholds, dtype=float)
-        at = np.searchsorted(-cuts, -grid, side="right") - 1
-        table = table.iloc[at].assign(threshold=grid).reset_index(drop=True)
     if zero_division == "warn" and table.isna().any(axis=None):
         warnings.warn("Rates with no denominator are shown as 0.", RuntimeWarning, stacklevel=3)
     return table.fillna(0 if zero_division == "warn" else zero_division)
@@ -113,8 +111,9 @@ def roc_curve(sample: Sample) -> pd.DataFrame:
     >>> roc_curve([0, 1, 1], [0.5, 0.4, 0.9])["false_positive_rate"].tolist()
     [0.0, 0.0, 1.0, 1.0]
     """
-    table = threshold_table(sample).assign(false_positive_rate=lambda t: 1 - t["specificity"])
-    return _complete(table[["threshold", "false_positive_rate", "recall"]], "both classes")
+    cuts, tp, fp = _flagged(sample)
+    rates = {"false_positive_rate": ratio(fp, fp[-1]), "recall": ratio(tp, tp[-1])}
+    return _complete(pd.DataFrame({"threshold": cuts, **rates}, copy=False), "both classes")
 
 
 def precision_recall_curve(sample: Sample) -> pd.DataFrame:
@@ -126,8 +125,9 @@ def precision_recall_curve(sample: Sample) -> pd.DataFrame:
     >>> precision_recall_curve([0, 1], [0.2, 0.9])["precision"].tolist()
     [1.0, 0.5]
     """
-    table = threshold_table(sample)[["threshold", "precision", "recall"]]
-    return _complete(table.iloc[1:].reset_index(drop=True), "a positive row")
+    cuts, tp, fp = (values[1:] for values in _flagged(sample))
+    rates = {"precision": ratio(tp, tp + fp), "recall": ratio(tp, tp[-1:])}
+    return _complete(pd.DataFrame({"threshold": cuts, **rates}, copy=False), "a positive row")
 
 
 def score_histogram(sample: Sample, *, bins: int = 20) -> pd.DataFrame:
@@ -155,6 +155,15 @@ def score_histogram(sample: Sample, *, bins: int = 20) -> pd.DataFrame:
 
 def _as_counts(masses: Array, sample: Sample) -> Array:
     return masses.round().astype(np.int64) if sample.weights is None else masses
+
+
+def _flagged(sample: Sample) -> tuple[Array, Array, Array]:
+    """Infinity and each distinct score, with the positives and the negatives that it flags."""
+    _require_binary(sample)
+    has_mass = sample.mass > 0
+    sweep = Sweep(sample if has_mass.all() else sample.take(has_mass))
+    tp, fp = (_as_counts(np.append(0, side), sample) for side in sweep.flagged)
+    return np.append(np.inf, sweep.thresholds), tp, fp
 
 
 def _require_binary(sample: Sample) -> None:
