@@ -60,7 +60,10 @@ def compare_columns(
             if roles.split:
                 streamed = streamed.where(roles.split, partial(is_on_side, "test"))
             given = {role: name for role, name in per_row.items() if name}
-            drawn = draw_for(streamed, columns, given, streams.sample_rows, seed)
+            of_classes = (
+                "regression" not in get(metric).tasks if metric else roles.task == "multiclass"
+            )
+            drawn = draw_for(streamed, columns, given, streams.sample_rows, seed, of_classes)
             chosen = get(metric or _usual_metric(drawn.rows, columns, roles))
             cells = samples_of_columns(streamed, drawn, chosen, columns, given, options)
             samples = dict(zip(columns, cells, strict=True))

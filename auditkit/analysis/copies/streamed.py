@@ -109,7 +109,9 @@ def within_table(
     is_fine = repeated is not None and repeated.rows <= _MOST_COPIES * repeated.distinct
     if not has_pairs and is_fine and not (roles.entity or roles.query):
         levels = [first.columns[0] for first in drawn.firsts]
-        drawn = draw(table, sides.streams.sample_rows, seed, unit=compared, levels=levels)
+        labels = [first.columns[0] for first in drawn.firsts if first.are_labels]
+        size = sides.streams.sample_rows
+        drawn = draw(table, size, seed, unit=compared, levels=levels, labels=labels)
         sides, has_pairs = (
             replace(sides, drawn={**sides.drawn, "test": drawn}),
             drawn.has_whole_units,

@@ -17,7 +17,7 @@ from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.report.parts import CheckResult, Finding, Step
+from auditkit.report.parts import CheckResult, Correction, Finding, Step
 from auditkit.report.report import Report
 from auditkit.stats.merged.cells import stand_ins
 
@@ -58,7 +58,7 @@ def with_coverage(report: Report, survey: Survey) -> Report:
         headline=headline,
         findings=findings,
         checks=checks,
-        exhibits=_exhibits(report.exhibits, survey),
+        exhibits=_exhibits(report.exhibits, survey, _summary(survey, correction)),
     )
 
 
@@ -126,7 +126,7 @@ def _finding(finding: Finding, survey: Survey, positions: Array) -> Finding:
     return replace(finding, title=" ".join(said), evidence=evidence)
 
 
-def _exhibits(exhibits: dict[str, Any], survey: Survey) -> dict[str, Any]:
+def _summary(survey: Survey, correction: Correction) -> str:
     drawn, whole = survey.sides.drawn, survey.merged.get(())
     total, sample = drawn["test"].total, f"{_sample(survey)}, drawn with seed {survey.sample.seed}"
     rest = f"Prices, any corrected score and the checks that say so use {sample}."
@@ -135,7 +135,15 @@ def _exhibits(exhibits: dict[str, Any], survey: Survey) -> dict[str, Any]:
     elif survey.on_all_rows:
         said = f"The reported score covers all {total:,} test rows. {rest}"
     else:
-        said = f"The rows are too many to hold, so every score is of {sample}."
+        return f"The rows are too many to hold, so every score is of {sample}."
+    is_thinned = "train" in drawn and not drawn["train"].is_whole
+    if is_thinned and any(step.method in ("refit", "reference-model") for step in correction.steps):
+        said += " A refit on so few rows may score lower than one on all would."
+    return said
+
+
+def _exhibits(exhibits: dict[str, Any], survey: Survey, said: str) -> dict[str, Any]:
+    drawn, whole = survey.sides.drawn, survey.merged.get(())
     sizes = {side: {"held": len(rows.rows), "total": rows.total} for side, rows in drawn.items()}
     design = exhibits["design"] | {"sample": {"summary": said, "rows": sizes}}
     covered = "metrics, subgroups and the confusion matrix" if whole else "metrics"

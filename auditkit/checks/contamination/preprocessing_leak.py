@@ -67,6 +67,10 @@ def _on_model(evaluation: Evaluation) -> Iterator[Signal]:
         why = "Predictions alone do not show what their model was fitted on: pass model=."
         yield Signal(why, "undecided")
         return
+    if evaluation.census and evaluation.census.thinning > 1 and not evaluation.refits:
+        # The model would beat any refit on a sample, and know values that the sample lacks.
+        yield Signal("Telling what the model was fitted on needs every train row.", "undecided")
+        return
     is_readable = not evaluation.source.is_reference and evaluation.roles.modality != "image"
     steps = list(exposure.step_exposures(evaluation)) if is_readable else []
     leaks = [found for found in steps if found.origin in ("pooled", "like-pooled")]

@@ -1,6 +1,6 @@
 """A seeded sample that is the same however the rows are partitioned: those that hash lowest."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from auditkit.data.columns import is_numeric
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.partitions.hashing import position_hashes, row_hashes, unit_hashes
 from auditkit.data.partitions.table import Partitioned, Together
@@ -16,6 +17,7 @@ from auditkit.data.sample import Array
 Hasher = Callable[[pd.DataFrame], Array]
 _ALL = np.uint64(2**64 - 1)
 _FEWEST_UNITS = 30
+_MOST_CODES = 20
 # Equal rows are drawn together. Beyond this many at a time, they are drawn by position instead.
 _MOST_EQUAL = 1.5
 
@@ -61,13 +63,14 @@ class Firsts:
     """The first row with each combination of values: those hashed in `among`, or else all.
 
     Without `among`, values that prove too many to be levels are given up, and only the first
-    missing one is kept.
+    missing one is kept. Numbers that `are_labels` are never taken for a quantity.
     """
 
     columns: tuple[str, ...]
     among: Array | None = None
     rows: pd.DataFrame | None = None
     has_levels: bool = True
+    are_labels: bool = False
 
     def add(self, batch: pd.DataFrame) -> Self:
         return self.merge(replace(self, rows=self._firsts(batch, self.has_levels)))
@@ -118,6 +121,10 @@ class Drawn:
             assert first.rows is not None
             columns = list(first.columns)
             is_unseen = ~pd.Index(row_hashes(first.rows[columns])).isin(row_hashes(rows[columns]))
+            values = rows[columns[0]]
+            if not first.are_labels and is_numeric(values) and values.nunique() > _MOST_CODES:
+                # The rare values of a quantity are its extremes, which must not be favoured.
+                is_unseen &= first.rows[columns[0]].isna().to_numpy()
             rows = pd.concat([rows, first.rows[is_unseen]]) if is_unseen.any() else rows
         return replace(self, rows=united(table, [rows]))
 
@@ -129,14 +136,16 @@ def draw(
     *,
     unit: Sequence[str] = (),
     levels: Iterable[str] = (),
+    labels: Collection[str | None] = (),
 ) -> Drawn:
     """Sample whole units, which are rows with equal values in `unit`, or else single rows.
 
     A value of a column in `levels` that the draw misses adds its first row, so that no class or
-    group goes unseen. Where units are too large to be drawn whole, rows are drawn.
+    group goes unseen; `labels` names those whose numbers are surely classes. Where units are too
+    large to be drawn whole, rows are drawn.
     """
     by_rows = [partial(row_hashes, seed=seed), partial(_by_position, seed)]
-    firsts = [Firsts((column,)) for column in dict.fromkeys(levels)]
+    firsts = [Firsts((name,), are_labels=name in labels) for name in dict.fromkeys(levels)]
     hashers = [partial(by_unit, tuple(unit), seed)] * bool(unit) + by_rows
     for hasher in hashers:
         lowest, *found = table.fold(Together((Lowest(size, hasher), *firsts))).parts

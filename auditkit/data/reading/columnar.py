@@ -16,6 +16,7 @@ from auditkit.errors import InputError
 
 PARQUET_SIGNATURE = b"PAR1\x15"
 FEATHER_SIGNATURE = b"ARROW1\0"
+_UNNAMED = (None, "__null_dask_index__")
 
 
 def read_columnar(
@@ -57,7 +58,7 @@ def batch_as_frame(stored: pa.Table, options: ReadOptions) -> pd.DataFrame:
 
 
 def _with_index_as_column(frame: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
-    named = [name for name in frame.index.names if name not in (None, *frame.columns)]
+    named = [name for name in frame.index.names if name not in (*_UNNAMED, *frame.columns)]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     return frame.rename(columns=str), bool(named)
 

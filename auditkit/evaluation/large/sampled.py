@@ -59,11 +59,12 @@ def sides_of(streams: Streams, roles: Roles, seed: int, levels: Iterable[str] = 
         tables = {side: data.where(roles.split, partial(is_on_side, side)) for side in sides}
     tables |= {role: table for role, table in streams.tables.items() if role != "data"}
     named = [roles.target, roles.predictions, *roles.subgroups, *levels]
+    labels = (roles.target, roles.predictions) if roles.task == "multiclass" else ()
     drawn = {}
     for side, table in tables.items():
         unit = [name for name in [roles.query or roles.entity] if name in table.template]
         shown = [name for name in named if name and name in table.template]
-        drawn[side] = draw(table, streams.sample_rows, seed, unit=unit, levels=shown)
+        drawn[side] = draw(table, streams.sample_rows, seed, unit=unit, levels=shown, labels=labels)
         if roles.query and unit and not drawn[side].has_whole_units:
             raise InputError(
                 f"Too few whole queries of {table.name} fit in a sample of "

@@ -53,7 +53,9 @@ def samples_of_series(
         if streams is None:
             return _Reader(metric, named, columns, options)(frame.compute(scheduler=client))
         (table,) = streams.tables.values()
-        drawn = draw_for(table, named, columns, streams.sample_rows, seed)
+        drawn = draw_for(
+            table, named, columns, streams.sample_rows, seed, "regression" not in metric.tasks
+        )
         return samples_of_columns(table, drawn, metric, named, columns, options)
 
 
@@ -77,7 +79,12 @@ def _joined(*parts: pd.Series, names: list[str]) -> pd.DataFrame:
 
 
 def draw_for(
-    table: Partitioned, outputs: Sequence[Output], columns: Mapping[str, str], size: int, seed: int
+    table: Partitioned,
+    outputs: Sequence[Output],
+    columns: Mapping[str, str],
+    size: int,
+    seed: int,
+    of_classes: bool,
 ) -> Drawn:
     """The sample that settles how the columns are read. `columns` maps keywords to columns."""
     if held := [role for role in ("fold", "row", "query") if role in columns]:
@@ -87,7 +94,7 @@ def draw_for(
         )
     levels = [name for name in (columns.get("y"), *outputs) if isinstance(name, str)]
     unit = [columns["entity"]] if "entity" in columns else []
-    return draw(table, size, seed, unit=unit, levels=levels)
+    return draw(table, size, seed, unit=unit, levels=levels, labels=levels if of_classes else ())
 
 
 def samples_of_columns(
@@ -102,6 +109,9 @@ def samples_of_columns(
     held = _Reader(metric, outputs, columns, options)(drawn.rows)
     if held[0].task == "ranking":
         raise InputError(f"{metric.name} needs all {table.rows:,} rows at once. Raise max_rows.")
+    spellings = {str(label).strip().casefold() for label in held[0].classes}
+    if table.is_stored and len(spellings) < len(held[0].classes):
+        raise InputError(f"The labels are {listing(held[0].classes)}. Spell each class one way.")
     if held[0].task == "binary":
         options = {**options, "pos_label": held[0].classes[1]}
     labels = {role: name for role, name in columns.items() if role == "y"}

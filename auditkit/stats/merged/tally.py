@@ -1,5 +1,6 @@
 """Count rows into cells, on the finest grid at which the cells stay few."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from auditkit.data.sample import Array
+from auditkit.data.partitions.hashing import row_hashes
+from auditkit.data.sample import Array, distinct
 from auditkit.errors import InputError
 
 _EXACT, _WHOLE = 50, 64
@@ -69,8 +71,9 @@ class Tally:
         grid = max(side.grid for side in sides)
         cells = pa.concat_tables(side._on(grid).cells for side in sides)
         merged = replace(self, cells=cells, grid=grid)._grouped()
-        while len(merged) > self.most and merged.grid + 1 < len(_GRIDS):
-            merged = merged._on(merged.grid + 1)._grouped()
+        if len(merged) > self.most and grid + 1 < len(_GRIDS):
+            grid = bisect_left(range(len(_GRIDS) - 1), True, grid + 1, key=merged._fits_on)
+            merged = merged._on(grid)._grouped()
         if len(merged) > _OVERFLOW * self.most:
             raise InputError(
                 f"The classes, groups and models make over {_OVERFLOW * self.most:,} combinations. "
@@ -80,6 +83,11 @@ class Tally:
 
     def __len__(self) -> int:
         return 0 if self.cells is None else len(self.cells)
+
+    def _fits_on(self, grid: int) -> bool:
+        cells = self._on(grid).cells
+        assert cells is not None
+        return len(distinct(row_hashes(cells.select(self.keys).to_pandas()))) <= self.most
 
     def _on(self, grid: int) -> Self:
         assert self.cells is not None

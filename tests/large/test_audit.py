@@ -1,0 +1,160 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+
+import auditkit as ak
+from auditkit.cli import main
+
+SCORED = {"target": "y", "scores": "score", "split": "split", "metric": "roc_auc", "max_rows": 2000}
+
+
+def result(report, name):
+    return next(check for check in report.checks if check.name == name)
+
+
+@pytest.fixture(scope="module")
+def report(leaky, cut):
+    checks = ["duplicate-rows", "no-skill", "small-test-set", "contamination"]
+    return ak.audit(cut(leaky), checks=checks, **SCORED)
+
+
+def test_copies_are_counted_on_all_rows_and_priced_in_full(report, leaky):
+    test, (finding,) = leaky[:4000], [f for f in report.findings if f.counts]
+    reported, novel = (roc_auc_score(part["y"], part["score"]) for part in (test, test[400:]))
+    assert (report.headline.reported.value, report.headline.reported.n) == (
+        pytest.approx(reported),
+        4000,
+    )
+    assert (finding.severity, finding.evidence["copied_rows"]) == ("fail", 400)
+    assert finding.price.inflation.low < reported - novel < finding.price.inflation.high
+    assert report.headline.corrected.low < novel < report.headline.corrected.high
+    pairs = (leaky.loc[finding.evidence[side], "a"] for side in ("test_rows", "train_rows"))
+    assert np.array_equal(*pairs)
+
+
+def test_every_format_says_what_is_a_sample(report, tmp_path):
+    size = "a sample of 2,000 of 4,000 test rows"
+    assert size in result(report, "no-skill").reason
+    assert "sample" not in result(report, "small-test-set").reason
+    assert result(report, "near-duplicates").status == "inconclusive"
+    assert report.headline.correction.steps[0].repair == "on the sample"
+    texts = [str(report)]
+    for suffix in ("json", "html", "md"):
+        report.save(tmp_path / f"report.{suffix}")
+        texts.append((tmp_path / f"report.{suffix}").read_text(encoding="utf-8"))
+    for text in (" ".join(text.split()) for text in texts):
+        assert "The reported score covers all 4,000 test rows" in text
+        assert size in text
+    assert ak.load_report(tmp_path / "report.json").to_dict() == report.to_dict()
+
+
+def test_chance_matches_of_a_coarse_table_are_no_proof(cut):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 20, (30_000, 4)), columns=list("abcd"))
+    table = table.assign(y=(table["a"] > 9).astype(int), score=table["a"] / 20)
+    table["split"] = np.where(table.index < 3000, "test", "train")
+    found = result(ak.audit(cut(table), checks=["duplicate-rows"], **SCORED), "duplicate-rows")
+    assert found.status == "passed"
+    assert "Chance alone would give 1" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("declared", "status"), [((), "inconclusive"), ("new-entities", "flagged")]
+)
+def test_one_shared_entity_that_the_sample_misses_is_not_a_pass(leaky, cut, declared, status):
+    table = leaky.assign(patient=np.arange(len(leaky)))
+    table.loc[15_999, "patient"] = 3
+    asked = SCORED | {"entity": "patient", "deployment": declared, "max_rows": 1000}
+    report = ak.audit(cut(table), checks=["entity-overlap"], **asked)
+    found = result(report, "entity-overlap")
+    assert found.status == status
+    assert "1 of 4,000" in found.hypotheses[0].title
+    assert report.headline.corrected is None
+
+
+def test_a_fitted_model_predicts_every_row_and_its_entities_stay_whole(cut):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(3000), 4)
+    inputs = rng.normal(size=(3000, 3))[patient] + 0.001 * rng.normal(size=(12_000, 3))
+    table = pd.DataFrame(inputs, columns=list("abc"))
+    table = table.assign(patient=patient, y=rng.integers(0, 2, 3000)[patient])
+    test, train = table[::4], table.drop(table.index[::4])
+    model = KNeighborsClassifier(5).fit(train[list("abc")], train["y"])
+    asked = {"target": "y", "entity": "patient", "checks": ["entity-overlap"], "max_rows": 1500}
+    report = ak.audit(cut(test), train=cut(train), model=model, metric="accuracy", **asked)
+    assert report.headline.reported.value == model.score(test[list("abc")], test["y"]) == 1
+    assert report.headline.reported.n == 3000
+    assert report.findings[0].price.inflation.value == pytest.approx(0.5, abs=0.07)
+
+
+def test_cross_validation_samples_copies_together(leaky, cut):
+    table = pd.concat([leaky.loc[4000:9999, [*"abcd", "y"]]] * 2)
+    asked = {"target": "y", "checks": ["duplicate-rows"], "max_rows": 1000}
+    report = ak.audit(cut(table), model=KNeighborsClassifier(1), cv=3, **asked)
+    assert report.findings[0].price.inflation.value > 0.2
+    assert "In all, 12,000 of 12,000 (100%) rows have an exact copy" in report.findings[0].title
+    assert "every score is of a sample of 1,000 of 12,000 rows" in " ".join(str(report).split())
+
+
+def test_a_small_subgroup_is_judged_on_all_its_rows(rows, cut):
+    table = rows[["y", "old", "site"]].copy()
+    table.loc[::100, "site"], table.loc[::100, "old"] = "east", 1 - table["old"][::100]
+    asked = {"target": "y", "scores": "old", "subgroups": ["site"], "checks": ["subgroup-gap"]}
+    asked["requirements"] = ["recall >= 0.4 in every subgroup"]
+    streamed, whole = ak.audit(cut(table), max_rows=1000, **asked), ak.audit(table, **asked)
+    assert [f.title for f in streamed.findings] == [f.title for f in whole.findings]
+    assert streamed.findings[0].evidence["n"] == 120
+    tables = (pd.DataFrame(each.exhibits["subgroups"]["rows"]) for each in (streamed, whole))
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_a_model_is_not_accused_of_beating_a_refit_on_a_sample(cut):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((12_000, 2)), columns=["a", "b"])
+    table["y"] = (table // 0.05).sum(axis=1).astype(int) % 2
+    test, train = table[:1000], table[1000:]
+    model = KNeighborsClassifier(1).fit(train[["a", "b"]], train["y"])
+    asked = {"target": "y", "checks": ["preprocessing-leak"], "max_rows": 1000}
+    report = ak.audit(test, train=cut(train), model=model, **asked)
+    assert result(report, "preprocessing-leak").status == "inconclusive"
+
+
+def test_a_small_test_set_is_held_whole_beside_a_train_set_that_streams(leaky, cut):
+    table = leaky.drop(columns=["split", "score"])
+    model = LogisticRegression().fit(table.loc[4000:, list("abcd")], table["y"][4000:])
+    asked = {"target": "y", "model": model, "checks": ["duplicate-rows"], "max_rows": 1000}
+    report = ak.audit(table[:800], train=cut(table[4000:]), **asked)
+    assert report.headline.reported.n == 800
+    assert "400 of 800 (50%)" in report.findings[0].title
+
+
+def test_an_audit_of_a_glob_can_be_verified(leaky, cut, tmp_path):
+    folder, out = cut(leaky), str(tmp_path / "audit.json")
+    flags = ["--target", "y", "--scores", "score", "--split", "split", "--check", "no-skill"]
+    run = CliRunner().invoke
+    done = run(
+        main,
+        [
+            "audit",
+            f"{folder}/*.parquet",
+            *flags,
+            "--max-rows",
+            "2000",
+            "--out",
+            out,
+            "--format",
+            "json",
+        ],
+    )
+    assert json.loads(done.stdout)["exhibits"]["design"]["sample"]["rows"]["train"] == {
+        "held": 2000,
+        "total": 12_000,
+    }
+    assert run(main, ["verify", out]).exit_code == 0
+    leaky[:10].to_parquet(folder / "late.parquet")
+    assert "has changed" in run(main, ["verify", out]).output
