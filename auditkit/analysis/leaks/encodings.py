@@ -189,7 +189,8 @@ def _outcomes(evaluation: Evaluation) -> list[Array]:
 
 def _keys(evaluation: Evaluation) -> dict[str, tuple[Array, Array]]:
     """For each column of categories, some whole categories' rows, and their codes."""
-    table, keys = evaluation.table, {}
+    table = evaluation.table
+    keys: dict[str, tuple[Array, Array]] = {}
     for name in sorted(table.columns, key=lambda name: is_numeric(table[name])):
         n_values = count_values(table[name]) if len(keys) < _MOST_KEYS else 0
         if name != evaluation.roles.target and FEWEST_VALUES <= n_values <= len(table) / 2:
