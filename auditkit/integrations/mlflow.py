@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from auditkit.data.models.libraries import require
 from auditkit.errors import InputError
+from auditkit.extras import require
 from auditkit.report.report import Report
 
 

@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from auditkit.errors import InputError, listing
+from auditkit.extras import require
 from auditkit.report.files import write_atomically
 from auditkit.report.frameworks import check_frameworks
 from auditkit.report.parts import Severity
@@ -30,10 +30,8 @@ def check_path(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path} is a folder. Name a file.")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"The folder {path.parent} cannot be written to. Choose another.")
-    if suffix == ".pdf" and find_spec("reportlab") is None:
-        raise InputError(
-            f"{path} needs auditkit's extra 'pdf'. Install it, or run: pip install reportlab"
-        )
+    if suffix == ".pdf":
+        require("reportlab", str(path))
 
 
 def save(

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from auditkit.cli import main
-from auditkit.data.models.libraries import require
 from auditkit.errors import InputError
+from auditkit.extras import require
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"age": RNG.normal(size=150), "income": RNG.normal(size=150)}).round(2)

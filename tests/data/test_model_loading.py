@@ -18,8 +18,8 @@ from sklearn.svm import LinearSVC
 
 from auditkit.data.labels import Labels
 from auditkit.data.models import adapt, load_model
-from auditkit.data.models.libraries import require
 from auditkit.errors import InputError
+from auditkit.extras import require
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"net income": RNG.normal(size=60), "age": RNG.integers(20, 70, 60)})

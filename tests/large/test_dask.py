@@ -139,5 +139,5 @@ def test_a_worker_may_die_in_the_middle(leaky, client, local, tmp_path):
 
 def test_without_dask_the_error_names_the_extra(leaky, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ak.InputError, match=r"auditkit-ml\[dask\]"):
+    with pytest.raises(ak.InputError, match=r"'dask' extra.*install '\.\[dask\]'"):
         ak.audit(leaky, scheduler="tcp://127.0.0.1:1", **AUDIT)

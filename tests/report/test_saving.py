@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import sys
 from dataclasses import fields, is_dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -67,10 +68,14 @@ def test_other_files_are_refused(tmp_path, text, message):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.docx", "names no format"), ("none/a.md", "no folder"), ("a.pdf", "extra 'pdf'")],
+    [
+        ("a.docx", "names no format"),
+        ("none/a.md", "no folder"),
+        ("a.pdf", r"'pdf' extra.*install '\.\[pdf\]'"),
+    ],
 )
 def test_a_bad_path_is_refused_before_any_work(tmp_path, monkeypatch, name, message):
-    monkeypatch.setattr(formats, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "reportlab", None)
     with pytest.raises(ak.InputError, match=message):
         formats.check_path(tmp_path / name)
 

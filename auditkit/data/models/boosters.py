@@ -7,8 +7,9 @@ from typing import Any
 
 from auditkit.data.models import casts
 from auditkit.data.models.casts import Cast, Levels
-from auditkit.data.models.libraries import comes_from, require
+from auditkit.data.models.libraries import comes_from
 from auditkit.data.models.schema import Schema
+from auditkit.extras import require
 
 BOOSTERS = ("xgboost", "lightgbm", "catboost")
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from auditkit.data.models import mlflow
-from auditkit.data.models.libraries import cause, require
+from auditkit.data.models.libraries import cause
 from auditkit.data.models.onnx import load_onnx
 from auditkit.errors import InputError, listing, suggestion
+from auditkit.extras import require
 
 _IMPORT_PATH = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>\w+(\.\w+)*)")
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from auditkit.data.models.libraries import require
+from auditkit.extras import require
 
 # Flavours that keep the model in one file, and the key that names it.
 _FILE_KEYS = {

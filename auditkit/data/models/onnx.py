@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.models.libraries import require
 from auditkit.data.models.onnx_images import image_tensor
 from auditkit.data.sample import Array
 from auditkit.errors import InputError, listing
+from auditkit.extras import require
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
 

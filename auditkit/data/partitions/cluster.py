@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from auditkit.errors import InputError
+from auditkit.extras import require
 
 T = TypeVar("T")
 # Each fold that waits holds a copy of its train rows.
@@ -32,18 +33,13 @@ def connected(scheduler: Any) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "A scheduler needs Dask. Install the extra: pip install 'auditkit-ml[dask]'."
-        ) from None
-    if isinstance(scheduler, Client):
+    distributed = require("distributed", "A Dask scheduler")
+    if isinstance(scheduler, distributed.Client):
         with scheduler.as_current():
             yield scheduler
         return
     try:
-        client = Client(scheduler, set_as_default=False)
+        client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {scheduler!r} ({error}). Pass the address that "

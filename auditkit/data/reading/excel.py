@@ -14,6 +14,7 @@ from auditkit.data.reading.header import SAMPLED_ROWS, find_header
 from auditkit.data.reading.raw import BLANKS, RawTable, as_cells
 from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError, listing, suggestion
+from auditkit.extras import require
 
 _DAMAGE = (KeyError, OSError, SyntaxError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 
@@ -36,13 +37,7 @@ def read_excel(data: bytes, options: ReadOptions, table: RawTable) -> None:
 
 
 def _chosen_rows(data: bytes, sheet: str | None, table: RawTable) -> list[list[Any]]:
-    try:
-        import openpyxl
-    except ImportError:
-        raise InputError(
-            f"{table.name} is an Excel workbook. Install auditkit with its 'excel' extra "
-            "(or install openpyxl), or save the sheet as CSV."
-        ) from None
+    openpyxl = require("openpyxl", f"Unless it is saved as CSV, the workbook {table.name}")
     try:
         with warnings.catch_warnings():
             # They concern styles and extensions, which hold no values.
