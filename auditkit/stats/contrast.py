@@ -8,7 +8,7 @@ import numpy as np
 from auditkit.data.sample import Array
 from auditkit.metrics.statistic import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
-from auditkit.stats.measurement import Measurement
+from auditkit.stats.measurement import Measurement, binning_note
 from auditkit.stats.results import Difference
 
 
@@ -57,7 +57,7 @@ class Contrast:
             self.error,
             method,
             self.other.rows.count_where(held > 0),
-            sentences(*notes[0], *notes[1], flat),
+            sentences(*notes[0], *notes[1], flat, binning_note(self._slack)),
             p_value=self.p_value,
         )
 

@@ -62,6 +62,7 @@ class Measurement:
         note = sentences(
             self.statistic.note, self.note, self.statistic.caveat, None if self.error else flat
         )
+        note = sentences(note, binning_note(self.slack))
         n = self.rows.count(self.statistic.mass)
         method = "robson-whitlock" if self.statistic.shape == "maximum" else self.method
         return Estimate(self.value, *self.limits(alpha), self.error, method, n, note)
@@ -144,6 +145,14 @@ class Measurement:
         # The resamples show the range of a function that declares none.
         drawn = self.replicates + self.offset
         return max(low, np.nanmin(drawn)), min(high, np.nanmax(drawn))
+
+
+def binning_note(slack: float) -> str | None:
+    if not slack:
+        return None
+    step = 10.0 ** np.floor(np.log10(slack) - 1)
+    most = np.ceil(slack / step) * step
+    return f"Binning moves the value by at most {most:.2g}, which the interval allows for."
 
 
 def _top_gap(statistic: Statistic) -> float:

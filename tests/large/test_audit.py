@@ -20,7 +20,7 @@ def result(report, name):
 
 @pytest.fixture(scope="module")
 def report(leaky, cut):
-    checks = ["duplicate-rows", "no-skill", "small-test-set", "contamination"]
+    checks = ["duplicate-rows", "no-skill", "small-test-set", "resampled-before-split"]
     return ak.audit(cut(leaky), checks=checks, **SCORED)
 
 
@@ -42,7 +42,8 @@ def test_every_format_says_what_is_a_sample(report, tmp_path):
     size = "a sample of 2,000 of 4,000 test rows"
     assert size in result(report, "no-skill").reason
     assert "sample" not in result(report, "small-test-set").reason
-    assert result(report, "near-duplicates").status == "inconclusive"
+    assert "Sampling cuts most ties" in result(report, "resampled-before-split").reason
+    assert result(report, "resampled-before-split").status == "inconclusive"
     assert report.headline.correction.steps[0].repair == "on the sample"
     texts = [str(report)]
     for suffix in ("json", "html", "md"):

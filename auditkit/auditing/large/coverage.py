@@ -131,7 +131,7 @@ def _summary(survey: Survey, correction: Correction) -> str:
     total, sample = drawn["test"].total, f"{_sample(survey)}, drawn with seed {survey.sample.seed}"
     rest = f"Prices, any corrected score and the checks that say so use {sample}."
     if whole is not None and stand_ins([whole.cells], whole.metric):
-        said = f"Its metric needs single rows, so the reported score is of the sample. {rest}"
+        said = f"The metric needs single rows, so the reported score is of the sample. {rest}"
     elif survey.on_all_rows:
         said = f"The reported score covers all {total:,} test rows. {rest}"
     else:

@@ -64,7 +64,7 @@ def _records(
     batch: pd.DataFrame, is_train: bool, *, columns: list[str], known_only: bool, merges_test: bool
 ) -> Array:
     values = batch[columns].dropna() if known_only else batch[columns]
-    keys, rows, sizes = row_hashes(values), values.index.to_numpy(), np.ones(len(values))
+    keys, rows, sizes = row_hashes(values), values.index.to_numpy(), np.ones(len(values), np.intp)
     if is_train or merges_test:
         # One entity may hold most rows, which would all land in one bucket.
         keys, first, sizes = np.unique(keys, return_index=True, return_counts=True)

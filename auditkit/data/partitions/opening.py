@@ -16,14 +16,8 @@ from auditkit.data.partitions.table import Columns, Partitioned, Piece
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading import read_tables
 from auditkit.data.reading.columnar import batch_as_frame
-from auditkit.data.reading.files import file_name
-from auditkit.data.reading.parquet import (
-    ParquetFile,
-    ParquetFiles,
-    is_glob,
-    parquet_files,
-)
-from auditkit.data.reading.streams import is_file, is_folder
+from auditkit.data.reading.parquet import ParquetFile, ParquetFiles, parquet_files
+from auditkit.data.reading.sources import file_name, is_file, is_folder, is_glob
 from auditkit.errors import InputError
 
 _BATCH_ROWS, _BATCH_CELLS = 1_000_000, 8_000_000

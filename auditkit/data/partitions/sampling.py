@@ -39,10 +39,11 @@ class Lowest:
         return self.merge(replace(self, rows=batch, hashes=self.hasher(batch), seen=len(batch)))
 
     def merge(self, other: Self) -> Self:
-        parts = [(s.rows, s.hashes) for s in (self, other) if s.rows is not None]
+        parts: list[tuple[pd.DataFrame, Array]]
+        parts = [(s.rows, s.hashes) for s in (self, other) if s.hashes is not None]
         if not parts:
             return self
-        limit, hashes = min(self.limit, other.limit), np.concatenate([h for _, h in parts])  # type: ignore[misc]
+        limit, hashes = min(self.limit, other.limit), np.concatenate([h for _, h in parts])
         if (hashes := hashes[hashes < limit]).size > self.size:
             limit = np.partition(hashes, self.size)[self.size]
         rows = pd.concat([rows[its < limit] for rows, its in parts])

@@ -62,7 +62,7 @@ def sides_of(streams: Streams, roles: Roles, seed: int, levels: Iterable[str] = 
     labels = (roles.target, roles.predictions) if roles.task == "multiclass" else ()
     drawn = {}
     for side, table in tables.items():
-        unit = [name for name in [roles.query or roles.entity] if name in table.template]
+        unit = [name for name in [roles.query or roles.entity] if name and name in table.template]
         shown = [name for name in named if name and name in table.template]
         drawn[side] = draw(table, streams.sample_rows, seed, unit=unit, levels=shown, labels=labels)
         if roles.query and unit and not drawn[side].has_whole_units:
@@ -77,7 +77,8 @@ def sides_of(streams: Streams, roles: Roles, seed: int, levels: Iterable[str] = 
 
 def assembled(sides: Sides, roles: Roles, **options: Any) -> tuple[Evaluation, list[str]]:
     """`assemble` on the sampled rows. Those of files are read as a file, to be tidied alike."""
-    tables, sources, names = sides.streams.tables, {}, {}
+    tables, names = sides.streams.tables, {}
+    sources: dict[str, Any] = {}
     for role, rows in sides.frames().items():
         is_stored = tables[role].is_stored
         sources[role] = as_bytes(rows) if is_stored else rows.reset_index(drop=True)

@@ -1,6 +1,5 @@
 """A Sample whose rows are cells, and what a measurement on it must allow for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from auditkit.data.sample import Array, Sample
 from auditkit.metrics.registry import Metric
-from auditkit.metrics.statistic import sentences
 from auditkit.stats.measurement import Measurement
 
 
@@ -84,14 +82,7 @@ def refined(measurement: Measurement, metric: Metric) -> Measurement:
     if measurement.statistic.shape == "maximum":
         value = metric.compute(_at_extreme(finest, best=False))
     offset, slack = value - measurement.value, _bound(finest, metric, value)
-    if slack < 1e-12 * abs(value) or not slack:
-        return replace(measurement, offset=offset)
-    step = 10.0 ** math.floor(math.log10(slack) - 1)
-    note = (
-        f"Binning moves the value by at most {math.ceil(slack / step) * step:.2g}, which the "
-        "interval allows for."
-    )
-    return replace(measurement, offset=offset, slack=slack, note=sentences(measurement.note, note))
+    return replace(measurement, offset=offset, slack=slack if slack > 1e-12 * abs(value) else 0.0)
 
 
 def _bound(cells: Cells, metric: Metric, value: float) -> float:

@@ -74,8 +74,8 @@ def audit_checked(report, counts, aucs):
 def comparison_checked(comparison, counts, aucs):
     found, truth = comparison["differences"]["new"], aucs["new"] - aucs["old"]
     error = abs(found["value"] - truth)
-    require(error <= 2 * bound(found), f"{found} against {truth}")
-    return f"difference off by {error:.1g}, bound {2 * bound(found):.2g}"
+    require(error <= bound(found), f"{found} against {truth}")
+    return f"difference off by {error:.1g}, bound {bound(found):.2g}"
 
 
 def run(small):
