@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.auditing.settings import SPECS, Settings
-from auditkit.data.reading.parquet import is_glob, members
+from auditkit.data.reading.sources import is_glob, members
 from auditkit.report.coding import encode
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")

@@ -10,7 +10,7 @@ from typing import Any
 from auditkit.auditing.audit import run_audit
 from auditkit.auditing.provenance import file_hash
 from auditkit.auditing.settings import settings_from
-from auditkit.data.reading.parquet import is_glob, members
+from auditkit.data.reading.sources import is_glob, members
 from auditkit.errors import InputError, listing
 from auditkit.report.report import Report
 

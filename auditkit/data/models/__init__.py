@@ -1,8 +1,7 @@
 """One interface to estimators, boosters, functions and model files."""
 
-from auditkit.data.models.layouts import Layout
 from auditkit.data.models.loading import load_model
 from auditkit.data.models.model import Model, adapt
 from auditkit.data.models.outputs import Output
 
-__all__ = ["Layout", "Model", "Output", "adapt", "load_model"]
+__all__ = ["Model", "Output", "adapt", "load_model"]

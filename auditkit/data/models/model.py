@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data import layouts
 from auditkit.data.labels import Labels
 from auditkit.data.limits import MOST_REPEATED_CELLS
-from auditkit.data.models import inspection, layouts
+from auditkit.data.models import inspection
 from auditkit.data.models.boosters import BOOSTERS, is_native
 from auditkit.data.models.casts import Cast, Levels, text_as_category
 from auditkit.data.models.cloning import can_clone, fresh_clone, parts
@@ -166,7 +167,10 @@ class Model:
 
 
 def adapt(
-    model: Any = None, *, fit: Trainer | None = None, layout: layouts.Layout = "frame"
+    model: Any = None,
+    *,
+    fit: Trainer | None = None,
+    layout: layouts.Layout | layouts.Arrange = "frame",
 ) -> Model:
     """Put an estimator, a booster or a function of the inputs behind `Model`.
 

@@ -7,15 +7,15 @@ import pandas as pd
 import pyarrow as pa
 
 from auditkit.data.read_options import ReadOptions
-from auditkit.data.reading.memory import check_names, check_width, is_text
+from auditkit.data.reading.guards import check_names, check_size, check_width, refusing
+from auditkit.data.reading.memory import is_text
 from auditkit.data.reading.numbers import exceeds_floats, plain_numbers
 from auditkit.data.reading.parquet import parquet_files, size_of
 from auditkit.data.reading.raw import RawTable, among, emptied
-from auditkit.data.reading.streams import check_size
-from auditkit.errors import InputError
 
 PARQUET_SIGNATURE = b"PAR1\x15"
 FEATHER_SIGNATURE = b"ARROW1\0"
+_DAMAGE = (KeyError, NotImplementedError, OSError, TypeError, ValueError)
 _UNNAMED = (None, "__null_dask_index__")
 
 
@@ -23,15 +23,11 @@ def read_columnar(
     source: bytes | Path, options: ReadOptions, labels: Collection[str], table: RawTable
 ) -> None:
     """Read the bytes of a file, or a folder or glob of Parquet files."""
-    try:
+    with refusing(_DAMAGE, f"{table.name} cannot be read", "Export it again."):
         is_feather = isinstance(source, bytes) and source.startswith(FEATHER_SIGNATURE)
         stored = _feather(source, table.name) if is_feather else _parquet(source, table)
         check_names(stored.column_names, table.name)
         frame = _declared(stored, options, table).to_pandas(date_as_object=False)
-    except InputError:
-        raise
-    except (KeyError, NotImplementedError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"{table.name} cannot be read ({error}). Export it again.") from error
     frame, had_index = _with_index_as_column(frame)
     if had_index:
         table.note("The stored index is read as a column.")

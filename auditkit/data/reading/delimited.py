@@ -15,10 +15,9 @@ import pyarrow.csv
 from auditkit.data.limits import MOST_LINE_BYTES
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.grid import fill
+from auditkit.data.reading.guards import check_width, line_too_long
 from auditkit.data.reading.header import SAMPLED_ROWS, Row, filled, find_header
-from auditkit.data.reading.memory import check_width
-from auditkit.data.reading.raw import BLANKS, Cells, RawTable, shortened
-from auditkit.data.reading.streams import line_too_long
+from auditkit.data.reading.raw import BLANKS, Cells, RawTable, excerpt
 from auditkit.errors import InputError
 
 # In order of preference: commas are the likeliest to be there for another reason.
@@ -168,7 +167,7 @@ def _parse(data: bytes, start: int, width: int, quoted: bool, table: RawTable) -
         line = data.count(b"\n", 0, data.find(f"\n{row.text}\n".encode(), max(start - 1, 0)) + 1)
         raise InputError(
             f"{table.name}: the header has {width:,} cells but line {line + 1:,} has "
-            f"{row.actual_columns:,}: {shortened(row.text)!r}. Correct that line, quoting any cell "
+            f"{row.actual_columns:,}: {excerpt(row.text)!r}. Correct that line, quoting any cell "
             f"that holds {table.separator!r}, or pass separator or header_line."
         ) from None
     return list(parsed.columns)

@@ -10,9 +10,9 @@ from typing import Any
 
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.grid import fill
+from auditkit.data.reading.guards import check_size, refusing
 from auditkit.data.reading.header import SAMPLED_ROWS, find_header
 from auditkit.data.reading.raw import BLANKS, RawTable, as_cells
-from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError, listing, suggestion
 from auditkit.extras import require
 
@@ -38,21 +38,16 @@ def read_excel(data: bytes, options: ReadOptions, table: RawTable) -> None:
 
 def _chosen_rows(data: bytes, sheet: str | None, table: RawTable) -> list[list[Any]]:
     openpyxl = require("openpyxl", f"Unless it is saved as CSV, the workbook {table.name}")
-    try:
-        with warnings.catch_warnings():
-            # They concern styles and extensions, which hold no values.
-            warnings.simplefilter("ignore", UserWarning)
-            workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            rows, width = [], 0
-            for row in _rows(_sheet(workbook.worksheets, sheet, table)):
-                rows.append(row)
-                width = max(width, len(row))
-                check_size(8 * width * len(rows), table.name)
-            return rows
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"{table.name} cannot be read ({error}). Save it again.") from error
+    unreadable = refusing(_DAMAGE, f"{table.name} cannot be read", "Save it again.")
+    # The warnings concern styles and extensions, which hold no values.
+    with unreadable, warnings.catch_warnings(action="ignore", category=UserWarning):
+        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        rows, width = [], 0
+        for row in _rows(_sheet(workbook.worksheets, sheet, table)):
+            rows.append(row)
+            width = max(width, len(row))
+            check_size(8 * width * len(rows), table.name)
+        return rows
 
 
 def _sheet(sheets: list[Any], name: str | None, table: RawTable) -> Any:

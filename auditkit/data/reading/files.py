@@ -1,6 +1,5 @@
 """Tell a file's format from its content, and read it as far as its cells."""
 
-import io
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from auditkit.data.reading.columnar import FEATHER_SIGNATURE, PARQUET_SIGNATURE,
 from auditkit.data.reading.decoding import as_utf8
 from auditkit.data.reading.delimited import read_delimited
 from auditkit.data.reading.excel import read_excel
-from auditkit.data.reading.parquet import is_glob
 from auditkit.data.reading.raw import RawTable
 from auditkit.data.reading.records import JSON_START, read_records
-from auditkit.data.reading.streams import ZIP_SIGNATURE, is_folder, is_standard_input, read_bytes
+from auditkit.data.reading.sources import is_folder, is_glob
+from auditkit.data.reading.streams import ZIP_SIGNATURE, read_bytes
 from auditkit.errors import InputError
 
 _UNREAD_FORMATS = {
@@ -28,13 +27,6 @@ _UNREAD_FORMATS = {
     b"<?xml": "XML",
     b"version https://git-lfs": "a Git LFS pointer, whose table has not been pulled",
 }
-
-
-def file_name(source: Any, role: str) -> str:
-    """What notes and messages call a file. A report should not hold the folders of a machine."""
-    if is_standard_input(source):
-        return "standard input"
-    return role if isinstance(source, io.IOBase) else Path(source).name or role
 
 
 def read_file(source: Any, name: str, options: ReadOptions, labels: Collection[str]) -> RawTable:

@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
+from auditkit.data.reading.guards import check_names
 from auditkit.data.reading.header import SAMPLED_ROWS, Row, filled, is_number
-from auditkit.data.reading.memory import check_names
 from auditkit.data.reading.numbers import MISSING_MARKERS, read_numbers
 from auditkit.data.reading.raw import BLANKS, Cells, RawTable, all_match, trimmed
 from auditkit.data.sample import Array

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from auditkit.data.reading.raw import BLANKS, RawTable, shortened
+from auditkit.data.reading.raw import BLANKS, RawTable, excerpt
 from auditkit.errors import InputError, listing
 
 Row = list[str]
@@ -49,7 +49,7 @@ def find_header(
     if header != used[0]:
         table.note(
             f"The column names are on line {lines[header]}; what is above, from "
-            f"{shortened(filled(rows[used[0]])[0])!r} on, is skipped. Pass header_line if not."
+            f"{excerpt(filled(rows[used[0]])[0])!r} on, is skipped. Pass header_line if not."
         )
     return rows[header], header + 1
 

@@ -2,36 +2,18 @@
 
 import math
 import sys
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from auditkit.data.layouts import Layout
 from auditkit.data.limits import MOST_COLUMNS, MOST_SPARSE_CELLS
 from auditkit.data.partitions.cluster import is_dask
-from auditkit.errors import InputError, listing
-
-Layout = Literal["frame", "array", "sparse"]
-
-
-def check_width(columns: int, name: str) -> None:
-    if columns > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {columns:,} columns, over the limit of {MOST_COLUMNS:,}. "
-            "Keep the columns that the audit needs, and check that each row is on its own line."
-        )
-
-
-def check_names(names: Iterable[str], name: str) -> None:
-    repeated = [column for column, count in Counter(names).items() if count > 1]
-    if repeated:
-        raise InputError(
-            f"{name} has more than one column named {listing(repeated)}. "
-            "Give each column its own name."
-        )
+from auditkit.data.reading.guards import check_names, check_width
+from auditkit.errors import InputError
 
 
 def is_text(series: pd.Series) -> bool:
@@ -50,33 +32,6 @@ def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     frame.columns = [str(column) for column in frame.columns]
     check_names(frame.columns, name)
     return frame, layout
-
-
-def with_target(frame: pd.DataFrame, y: Any, target: str, name: str) -> pd.DataFrame:
-    """Add the y of an (X, y) pair to its X."""
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series | pd.Categorical):
-        y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-        if y.ndim != 1:
-            raise InputError(f"The y of {name} has shape {y.shape}. Pass one label per row.")
-        y = pd.Series(y).infer_objects().array
-    if len(y) != len(frame):
-        raise InputError(
-            f"{name} has {len(frame):,} rows but {len(y):,} labels. "
-            "Pass one label per row, in the same order."
-        )
-    return frame.assign(**{target: y.array if isinstance(y, pd.Series) else y})
-
-
-def check_alignment(x: Any, y: Any, name: str) -> None:
-    indexed = all(isinstance(part, pd.DataFrame | pd.Series) for part in (x, y))
-    if indexed and len(x) == len(y) and not x.index.equals(y.index):
-        raise InputError(
-            f"X and y of {name} have different indexes, so their rows may not correspond. "
-            "Pass y.loc[X.index] to match them by index, or y.to_numpy() to match them by position."
-        )
 
 
 def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:

@@ -1,11 +1,10 @@
 """Parquet files that make one table: a folder, hive partitions included, or a glob."""
 
-import glob
 import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from auditkit.data.reading.memory import check_names, check_width
+from auditkit.data.reading.guards import check_names, check_width, refusing
+from auditkit.data.reading.sources import is_glob, members
 from auditkit.errors import InputError, listing
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
@@ -21,30 +21,11 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _BUFFER_BYTES = 2**20
 
 
-def is_glob(source: Any) -> bool:
-    is_path = isinstance(source, str | os.PathLike)
-    is_pattern = is_path and re.search(r"[*?[]", str(source)) and "://" not in str(source)
-    return bool(is_pattern) and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
-
-
 def is_parquet(path: Path) -> bool:
     if path.suffix.lower() in _SUFFIXES:
         return True
     with path.open("rb") as file:
         return file.read(4) == b"PAR1"
-
-
-def members(source: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
-    """The folder that a source starts from, and its files in order, but for such as _SUCCESS."""
-    path = Path(source).expanduser().absolute()
-    base, tops = path if path.is_dir() else path.parent, [path]
-    if is_glob(source):
-        base = next(parent for parent in path.parents if parent.is_dir())
-        matches = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-        tops = [base / match for match in matches]
-    found = {file for top in tops for file in (top.rglob("*") if top.is_dir() else [top])}
-    shown = (f for f in found if not any(p[0] in "._" for p in f.relative_to(base).parts))
-    return base, sorted((file for file in shown if file.is_file()), key=str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +173,5 @@ def _hive(paths: Sequence[str]) -> dict[str, pa.Array]:
     return columns
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{name} cannot be read ({error}). Export it again.") from error
+def _reading(name: str) -> AbstractContextManager[None]:
+    return refusing((OSError, pa.ArrowException), f"{name} cannot be read", "Export it again.")

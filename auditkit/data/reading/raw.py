@@ -117,7 +117,7 @@ def first(cells: Cells, where: Any) -> str:
     return str(cells.filter(where)[0].as_py())
 
 
-def shortened(text: str) -> str:
+def excerpt(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:59]}…"
 
 

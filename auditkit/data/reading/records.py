@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from auditkit.data.reading.memory import check_width
+from auditkit.data.reading.guards import check_size, check_width
 from auditkit.data.reading.raw import RawTable, as_cells
-from auditkit.data.reading.streams import check_size
 from auditkit.errors import InputError
 
 JSON_START = re.compile(rb'(?:\s|(?://|#).*\n)*+(?:\[\s*)?\{\s*["}]')

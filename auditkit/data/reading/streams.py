@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import re
 import sys
 import zipfile
@@ -15,8 +14,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from auditkit.data.limits import MOST_DECOMPRESSED_BYTES, MOST_LINE_BYTES
-from auditkit.data.reading.raw import shortened
+from auditkit.data.limits import MOST_LINE_BYTES
+from auditkit.data.reading.guards import check_size, line_too_long, refusing
+from auditkit.data.reading.raw import excerpt
+from auditkit.data.reading.sources import is_standard_input
 from auditkit.errors import InputError, listing, suggestion
 
 # More than this is measured before it is kept, so that a refusal takes little memory.
@@ -27,56 +28,23 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (
+    *(EOFError, OSError, RuntimeError, ValueError),
+    *(lzma.LZMAError, zipfile.BadZipFile, zlib.error),
+)
 ZIP_SIGNATURE = b"PK\x03\x04"
-
-
-def is_file(source: object) -> bool:
-    return isinstance(source, str | os.PathLike | io.IOBase)
-
-
-def is_folder(source: Any) -> bool:
-    try:
-        return not isinstance(source, io.IOBase) and Path(source).expanduser().is_dir()
-    except OSError:
-        return False
-
-
-def is_standard_input(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and os.fspath(source) == "-"
 
 
 def read_bytes(source: Any, name: str) -> bytes:
     """The content of a file, whose compression is told by its first bytes and not by its name."""
     data = _stored(source)
-    try:
+    with refusing(_DAMAGE, f"{name} cannot be decompressed", "Copy or export it again."):
         if data.startswith(ZIP_SIGNATURE):
             return _unzipped(data, name)
         for signature, decompressor in _DECOMPRESSORS.items():
             if re.match(signature, data):
                 return _unpacked(decompressor, data, name)
-    except InputError:
-        raise
-    except (ValueError, *_DAMAGE) as error:
-        raise InputError(
-            f"{name} cannot be decompressed ({error}). Copy or export it again."
-        ) from error
     return data
-
-
-def check_size(size: int, name: str) -> None:
-    if size > MOST_DECOMPRESSED_BYTES:
-        raise InputError(
-            f"{name} is over the limit of {MOST_DECOMPRESSED_BYTES / 2**30:g} GiB on decompressed "
-            "size. Audit a sample of its rows, or load it yourself and pass the table."
-        )
-
-
-def line_too_long(name: str) -> InputError:
-    return InputError(
-        f"{name} has a row over the limit of {MOST_LINE_BYTES // 2**20} MiB. "
-        "Shorten its cells, and check that each row is on its own line."
-    )
 
 
 def _stored(source: Any) -> bytes:
@@ -98,7 +66,7 @@ def _stored(source: Any) -> bytes:
         raise InputError(f"There is no file {str(path)!r}. {hint}") from None
     except OSError as error:
         raise InputError(
-            f"{shortened(str(path))!r} cannot be opened: {error.strerror}. Check the path."
+            f"{excerpt(str(path))!r} cannot be opened: {error.strerror}. Check the path."
         ) from error
 
 

@@ -1,18 +1,18 @@
 """Read the tables of one audit together."""
 
-import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
+from auditkit.data.layouts import Layout
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.columns import type_columns
-from auditkit.data.reading.files import file_name, read_file
-from auditkit.data.reading.memory import Layout, as_frame, check_alignment, is_text, with_target
-from auditkit.data.reading.streams import is_file, is_standard_input
+from auditkit.data.reading.files import read_file
+from auditkit.data.reading.memory import as_frame, is_text
+from auditkit.data.reading.pairs import check_alignment, target_name, with_target
+from auditkit.data.reading.sources import file_name, is_file, is_standard_input
 from auditkit.errors import InputError, listing, suggestion
 
 _WORKED_OUT = ReadOptions()
@@ -40,75 +40,6 @@ class Tables:
     notes: tuple[str, ...] = ()
     target: str | None = None
     layout: Layout = "frame"
-
-
-def read_table(
-    path: str | os.PathLike[str] | IO[Any],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    header_line: int | None = None,
-    sheet: str | None = None,
-    missing: Sequence[str] = (),
-    text_columns: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Read a table as an audit reads it.
-
-    Whatever had to be assumed is stated in one `UserWarning`.
-
-    Parameters
-    ----------
-    path
-        A CSV, TSV, Parquet, Feather, JSON Lines or .xlsx file, which may be compressed; a folder
-        of Parquet files; an open file; or "-" for standard input.
-    separator
-        The character between cells, or "tab".
-    decimal
-        The decimal mark, "." or ",".
-    encoding
-        The text encoding, such as "cp1251".
-    date_order
-        "dmy", "mdy" or "ymd": how to read a date such as 03/04/2024.
-    header_line
-        The line or sheet row, counted from 1, that names the columns; 0 if none does.
-    sheet
-        The name of a workbook's sheet.
-    missing
-        Cell values that mean missing in every column, such as "-999".
-    text_columns
-        Columns to keep as they are written.
-
-    Returns
-    -------
-    pandas.DataFrame
-
-    Raises
-    ------
-    InputError
-        If the file is damaged, ambiguous or over a limit. The message names the fix.
-
-    Examples
-    --------
-    >>> import io
-    >>> read_table(io.StringIO("id;score\\n007;0,5\\n"), separator=";").to_dict("list")
-    {'id': ['007'], 'score': [0.5]}
-    """
-    options = ReadOptions(
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        date_order=date_order,
-        header_line=header_line,
-        sheet=sheet,
-        missing=missing,
-        text_columns=text_columns,
-    )
-    tables = read_tables({"table": path}, options)
-    if tables.notes:
-        warnings.warn("\n".join(tables.notes), stacklevel=2)
-    return tables.frames["table"]
 
 
 def read_tables(
@@ -192,10 +123,7 @@ def _in_memory(sources: Mapping[str, Any]) -> Tables:
         layouts.append(layout)
     target = None
     if targets:
-        names = (getattr(y, "name", None) for y in targets.values())
-        target = next((name for name in names if name and isinstance(name, str)), "target")
-        while any(target in frames[role].columns for role in targets):
-            target += "_"
+        target = target_name(targets, frames)
         for role, y in targets.items():
             frames[role] = with_target(frames[role], y, target, role)
     return Tables(frames, tuple(notes), target, layouts[0] if layouts else "frame")

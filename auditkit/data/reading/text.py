@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from auditkit.data.reading.dates import DATE_LIKE
 from auditkit.data.reading.numbers import NUMBER_LIKE, is_padded
-from auditkit.data.reading.raw import Cells, all_match, first, matching, shortened, trimmed
+from auditkit.data.reading.raw import Cells, all_match, excerpt, first, matching, trimmed
 from auditkit.data.reading.readings import Column
 from auditkit.errors import listing
 
@@ -47,7 +47,7 @@ def note_lookalikes(column: Column) -> None:
         return
     if pair := next(iter(_respellings([trimmed(column.categories)]).items()), None):
         column.table.note(
-            f"Kept {listing(map(shortened, pair))} apart in {{columns}}, though they look alike.",
+            f"Kept {listing(map(excerpt, pair))} apart in {{columns}}, though they look alike.",
             column.name,
         )
 
@@ -59,8 +59,8 @@ def _replaced(column: Column, replacements: dict[str, str]) -> Cells:
     positions = pc.index_in(cells, pa.array(list(replacements), cells.type))
     if found := pc.unique(cells.filter(pc.is_valid(positions))).to_pylist():
         column.table.note(
-            f"In {{columns}}, read {listing(map(shortened, found))} as "
-            f"{listing(dict.fromkeys(shortened(replacements[spelling]) for spelling in found))}. "
+            f"In {{columns}}, read {listing(map(excerpt, found))} as "
+            f"{listing(dict.fromkeys(excerpt(replacements[spelling]) for spelling in found))}. "
             "Pass text_columns to keep them apart.",
             column.name,
         )
@@ -97,7 +97,7 @@ def _reason_for_text(column: Column) -> str | None:
             return _reason_for_lookalikes(column, kind)
         if count <= max(1, len(cells) // 10):
             return (
-                f"because of {shortened(first(cells, odd))!r} ({count:,} of {len(cells):,} values "
+                f"because of {excerpt(first(cells, odd))!r} ({count:,} of {len(cells):,} values "
                 f"are not {kind}s). Correct them or pass missing if it should hold {kind}s"
             )
     if all_match(cells, _MEASUREMENT) and pc.count_distinct(cells).as_py() >= _FEWEST_MEASUREMENTS:

@@ -8,8 +8,8 @@ import pandas as pd
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading.decoding import as_utf8
 from auditkit.data.reading.delimited import read_delimited
-from auditkit.data.reading.files import file_name
 from auditkit.data.reading.raw import RawTable, trimmed
+from auditkit.data.reading.sources import file_name
 from auditkit.data.reading.streams import read_bytes
 from auditkit.errors import InputError, listing
 

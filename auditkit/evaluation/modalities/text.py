@@ -15,8 +15,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from auditkit.data.columns import is_numeric, numbers
 from auditkit.data.labels import Labels
+from auditkit.data.layouts import Arrange
 from auditkit.data.models import Model, adapt
-from auditkit.data.models.layouts import Arrange
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
 from auditkit.errors import InputError

@@ -13,7 +13,7 @@ import pandas as pd
 from auditkit.data.sample import Array
 
 Arrange = Callable[[pd.DataFrame], Any]
-Layout = Literal["frame", "array", "sparse"] | Arrange
+Layout = Literal["frame", "array", "sparse"]
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def as_sparse(inputs: pd.DataFrame) -> Any:
     return csr_matrix(as_array(inputs))
 
 
-_LAYOUTS: dict[str, Arrange] = {"frame": as_frame, "array": as_array, "sparse": as_sparse}
+_LAYOUTS: dict[Layout, Arrange] = {"frame": as_frame, "array": as_array, "sparse": as_sparse}
 
 
-def arrangement(layout: Layout) -> Arrange:
+def arrangement(layout: Layout | Arrange) -> Arrange:
     return layout if callable(layout) else _LAYOUTS[layout]
