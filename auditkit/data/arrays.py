@@ -8,9 +8,16 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.class_outputs import OutputReader
-from auditkit.data.labels import complete, infer_labels
+from auditkit.data.labels import infer_labels
 from auditkit.data.sample import Sample, Task, Uses
-from auditkit.data.vectors import amounts, check_aligned, column, finite_numbers, group_codes
+from auditkit.data.vectors import (
+    amounts,
+    check_aligned,
+    column,
+    complete,
+    finite_numbers,
+    group_codes,
+)
 from auditkit.errors import InputError
 
 

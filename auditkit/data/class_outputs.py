@@ -9,7 +9,7 @@ import pandas as pd
 
 from auditkit.data.labels import Labels, infer_labels
 from auditkit.data.limits import MOST_CLASSES
-from auditkit.data.sample import Array, Task, Uses
+from auditkit.data.sample import Array, Task, Uses, in_unit_range
 from auditkit.data.vectors import column, faulty_sum, finite_numbers
 from auditkit.errors import InputError, listing
 
@@ -125,6 +125,6 @@ class OutputReader:
             return labels, None if self.uses is None else scores, flagged
         if self.uses is not None and labels.task == "multiclass":
             return labels, scores, scores.argmax(axis=1)
-        if self.uses is not None and scores.min() >= 0 and scores.max() <= 1:
+        if self.uses is not None and in_unit_range(scores):
             return labels, scores, (scores >= self.usual_threshold).astype(np.int64)
         return labels, scores, None

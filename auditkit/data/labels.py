@@ -9,6 +9,7 @@ import pandas as pd
 
 from auditkit.data.limits import MOST_CLASSES
 from auditkit.data.sample import Array, Task
+from auditkit.data.vectors import as_floats, complete
 from auditkit.errors import InputError, listing, suggestion
 
 # Whole numbers with more distinct values than this are taken for a quantity, not for classes.
@@ -28,7 +29,7 @@ class Labels:
         """Turn labels into positions in `classes`, or into floats where there are no classes."""
         series = complete(values, what)
         if not self.classes:
-            return _numbers(series, what)
+            return as_floats(series, what)
         codes, distinct = pd.factorize(series)
         positions = [self.position(value) for value in distinct.tolist()]
         unknown = [v for v, at in zip(distinct.tolist(), positions, strict=True) if at is None]
@@ -68,7 +69,7 @@ def infer_labels(
     series = complete(values, "labels")
     if task in ("regression", "ranking", "density"):
         return Labels(task)
-    seen = _ordered(series.unique().tolist())
+    seen = in_sorted_order(series.unique().tolist())
     if task is None and pos_label is None and model_classes is None and _is_quantity(seen):
         return Labels("regression")
     known = Labels("multiclass", tuple(model_classes or ()))
@@ -136,11 +137,12 @@ def _spelling(label: object) -> str:
     return str(label).strip().casefold().removesuffix(".0")
 
 
-def _ordered(labels: list[Any]) -> list[Any]:
-    return sorted(
-        labels,
-        key=lambda label: (type(label) is str, label if _is_number(label) else 0, str(label)),
-    )
+def in_sorted_order(labels: Sequence[Any]) -> list[Any]:
+    """As scikit-learn orders classes, and with text after whatever else they are mixed with."""
+    try:
+        return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    except TypeError:
+        return sorted(labels, key=str)
 
 
 def _is_number(value: object) -> bool:
@@ -155,38 +157,3 @@ def _is_quantity(distinct: list[Any]) -> bool:
 
 def _has_fractions(distinct: list[Any]) -> bool:
     return all(map(_is_number, distinct)) and any(value % 1 for value in distinct)
-
-
-def complete(values: Any, what: str) -> pd.Series:
-    """The values as a Series, provided that there is exactly one in every row."""
-    series = pd.Series(values)
-    if series.empty:
-        raise InputError(f"There are no {what}. Pass at least one row.")
-    missing = np.flatnonzero(series.isna())
-    if missing.size:
-        raise InputError(
-            f"{missing.size:,} of {len(series):,} {what} are missing, the first at position "
-            f"{missing[0]}. Fill them in, or remove those rows."
-        )
-    if series.dtype == object and not all(map(pd.api.types.is_scalar, series)):
-        raise InputError(f"Some {what} are lists or other containers. Pass one value per row.")
-    return series
-
-
-def _numbers(series: pd.Series, what: str) -> Array:
-    numbers: Array = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
-    require_finite(np.isfinite(numbers), series, what)
-    return numbers
-
-
-def require_finite(
-    is_finite: Array, cells: Any, what: str, fix: str | None = None, kind: str = "finite numbers"
-) -> None:
-    """Refuse the rows that are not marked finite, showing the first of their cells."""
-    if not is_finite.all():
-        first = int(is_finite.argmin())
-        raise InputError(
-            f"{np.count_nonzero(~is_finite):,} of {len(is_finite):,} {what} are not {kind}, the "
-            f"first being {cells.take([first], axis=0).tolist()[0]!r} at position {first}. "
-            f"{fix or 'Correct or remove those rows'}."
-        )

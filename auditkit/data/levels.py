@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import codes, comparable, is_numeric, is_temporal, numbers
+from auditkit.data.columns import codes, count_values, is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array
 
 MISSING = "(missing)"
@@ -26,7 +26,7 @@ def levels(column: pd.Series, *, bins: int = 4) -> tuple[Array, tuple[str, ...]]
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         coded, values = column.cat.codes.to_numpy(), list(column.cat.categories)
-    elif is_numeric(column) and comparable(column).nunique() > _MOST_UNBINNED:
+    elif is_numeric(column) and count_values(column) > _MOST_UNBINNED:
         coded, values = _binned(column, bins)
     else:
         coded, values = _sorted(column)

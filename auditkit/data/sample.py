@@ -94,7 +94,7 @@ class Sample:
     @property
     def has_unit_scores(self) -> bool:
         """Whether there are scores, and all lie within [0, 1] as probabilities do."""
-        return self.scores is not None and bool(((self.scores >= 0) & (self.scores <= 1)).all())
+        return self.scores is not None and in_unit_range(self.scores)
 
     def take(self, selection: Array) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
@@ -106,6 +106,10 @@ class Sample:
             if isinstance(value, np.ndarray)
         }
         return replace(self, **taken)
+
+
+def in_unit_range(scores: Array) -> bool:
+    return bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
 
 
 def distinct(*parts: Array) -> Array:

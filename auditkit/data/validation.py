@@ -1,18 +1,16 @@
 """Check that a table holds what its roles say it does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import is_numeric, numbers
-from auditkit.data.labels import Labels, require_finite
 from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
-from auditkit.data.models import Output
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, distinct
-from auditkit.data.vectors import amounts
+from auditkit.data.sample import Array
+from auditkit.data.vectors import amounts, require_finite
 from auditkit.errors import InputError, listing, suggestion
 
 # Roles whose columns are not model inputs, unless `features` or a fitted model says they are.
@@ -55,10 +53,10 @@ def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
     everywhere = np.arange(len(table))
     for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
         if column is not None:
-            values = _finite(table, role, column, everywhere)
+            values = finite_column(table, role, column, everywhere)
             amounts(values, f"values of the {role} column {column!r}", whole=role == "counts")
     if roles.time is not None:
-        _finite(table, "time", roles.time, everywhere)
+        finite_column(table, "time", roles.time, everywhere)
     if roles.query is not None and (missing := int(table[roles.query].isna().sum())):
         raise InputError(
             f"{missing:,} rows have no query in {roles.query!r}. Fill them in, or remove them."
@@ -94,50 +92,7 @@ def _check_groups(table: pd.DataFrame, roles: Roles) -> None:
             )
 
 
-def given_output(table: pd.DataFrame, roles: Roles, labels: Labels, scored: Array) -> Output | None:
-    """The scores and predictions in the table. Only the `scored` rows must have them."""
-    if roles.scores is None and roles.predictions is None:
-        return None
-    if labels.task == "regression":
-        column = roles.predictions or roles.scores
-        if not isinstance(column, str):
-            raise InputError("A regression has one column of predictions. Pass predictions=.")
-        return Output(predictions=_finite(table, "predictions", column, scored))
-    predictions = None
-    if roles.predictions is not None:
-        values = table[roles.predictions]
-        rows = distinct(scored, np.flatnonzero(values.notna()))
-        predictions = np.full(len(table), -1 if labels.classes else np.nan)
-        predictions[rows] = labels.encode(values.iloc[rows], "predictions")
-    if roles.scores is None:
-        return Output(predictions=predictions)
-    scores = _scores(table, roles.scores, labels, scored)
-    return Output(scores, predictions, bool(0 <= scores[scored].min() <= scores[scored].max() <= 1))
-
-
-def _scores(
-    table: pd.DataFrame, columns: str | Mapping[object, str], labels: Labels, scored: Array
-) -> Array:
-    if isinstance(columns, str):
-        if labels.task == "multiclass":
-            raise InputError(
-                f"There are {len(labels.classes)} classes but one column of scores. Pass scores "
-                "as {class: column}, predictions= for labels, or task='regression' for a quantity."
-            )
-        # In a ranking, minus infinity marks an item that was not retrieved.
-        return _finite(table, "scores", columns, scored, allow_lowest=labels.task == "ranking")
-    by_position = {labels.position(label): column for label, column in columns.items()}
-    wanted = [1] if labels.task == "binary" else range(len(labels.classes))
-    if not labels.classes or None in by_position or any(at not in by_position for at in wanted):
-        raise InputError(
-            f"scores has columns for {listing(columns)}, but the classes are "
-            f"{listing(labels.classes)}. Pass one column for each class."
-        )
-    scores = [_finite(table, "scores", by_position[at], scored) for at in wanted]
-    return scores[0] if labels.task == "binary" else np.column_stack(scores)
-
-
-def _finite(
+def finite_column(
     table: pd.DataFrame, role: str, column: str, rows: Array, *, allow_lowest: bool = False
 ) -> Array:
     cells = table[column]

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import cluster_codes
-from auditkit.data.labels import Labels, complete
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 
@@ -67,7 +66,7 @@ def finite_numbers(values: Any, what: str) -> Array:
     series = column(values, what)
     if series.dtype.kind in "cmM":
         raise InputError(f"The {what} have type {series.dtype}. Convert them to plain numbers.")
-    return np.array(Labels("regression").encode(series, what))
+    return np.array(as_floats(complete(series, what), what))
 
 
 def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
@@ -100,3 +99,38 @@ def group_codes(values: Any, what: str) -> Array | None:
         return None
     series = column(values, what)
     return cluster_codes(series if what == "entities" else complete(series, what))
+
+
+def complete(values: Any, what: str) -> pd.Series:
+    """The values as a Series, provided that there is exactly one in every row."""
+    series = pd.Series(values)
+    if series.empty:
+        raise InputError(f"There are no {what}. Pass at least one row.")
+    missing = np.flatnonzero(series.isna())
+    if missing.size:
+        raise InputError(
+            f"{missing.size:,} of {len(series):,} {what} are missing, the first at position "
+            f"{missing[0]}. Fill them in, or remove those rows."
+        )
+    if series.dtype == object and not all(map(pd.api.types.is_scalar, series)):
+        raise InputError(f"Some {what} are lists or other containers. Pass one value per row.")
+    return series
+
+
+def as_floats(series: pd.Series, what: str) -> Array:
+    numbers: Array = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+    require_finite(np.isfinite(numbers), series, what)
+    return numbers
+
+
+def require_finite(
+    is_finite: Array, cells: Any, what: str, fix: str | None = None, kind: str = "finite numbers"
+) -> None:
+    """Refuse the rows that are not marked finite, showing the first of their cells."""
+    if not is_finite.all():
+        first = int(is_finite.argmin())
+        raise InputError(
+            f"{np.count_nonzero(~is_finite):,} of {len(is_finite):,} {what} are not {kind}, the "
+            f"first being {cells.take([first], axis=0).tolist()[0]!r} at position {first}. "
+            f"{fix or 'Correct or remove those rows'}."
+        )

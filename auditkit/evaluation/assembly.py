@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data import validation
+from auditkit.data.given import given_output
 from auditkit.data.labels import Labels, infer_labels
 from auditkit.data.models import Model, adapt
 from auditkit.data.reading import ReadOptions
@@ -83,7 +84,7 @@ def assemble(
     scored = distinct(*(split.test for split in splits))
     _check_classes(y[scored], labels)
     reference = Source(modality.reference_model(labels, roles), is_reference=True)
-    given = validation.given_output(table, roles, labels, scored)
+    given = given_output(table, roles, labels, scored)
     source = reference if adapted is None and given is None else Source(adapted, given)
     if max_refits is not None:
         source = source.rationed(max_refits + must_fit * len(splits))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from auditkit import InputError
@@ -43,3 +44,13 @@ def test_inference(values, options, task, classes):
 def test_refusals(values, options, message):
     with pytest.raises(InputError, match=message):
         infer_labels(values, **options)
+
+
+def test_classes_are_sorted_by_value_and_not_by_spelling():
+    bands = pd.cut([12, 3, 7], [0, 5, 10, 20])
+    assert infer_labels(bands).classes == tuple(bands.categories)
+
+
+def test_classes_that_cannot_be_compared_still_have_one_order():
+    mixed = [pd.Timestamp("2024-01-01"), 3, "none"]
+    assert infer_labels(mixed).classes == infer_labels(mixed[::-1]).classes

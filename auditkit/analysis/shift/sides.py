@@ -7,6 +7,7 @@ import pandas as pd
 
 from auditkit.data import validation
 from auditkit.data.columns import codes, numbers
+from auditkit.data.given import given_output
 from auditkit.data.models import Output
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
@@ -61,7 +62,7 @@ def scored_fresh(evaluation: Evaluation) -> Side | None:
     assert table is not None
     outputs = [name for role, name in roles.named_columns() if role in ("scores", "predictions")]
     if outputs and set(outputs) <= set(table):
-        output = validation.given_output(table, roles, evaluation.labels, np.arange(len(table)))
+        output = given_output(table, roles, evaluation.labels, np.arange(len(table)))
     elif not outputs:
         # Of several folds' models, the last is the latest if the folds run forward in time.
         output = evaluation.predict(evaluation.splits[-1], table[list(evaluation.inputs)])

@@ -14,13 +14,14 @@ from auditkit.data import layouts
 from auditkit.data.labels import Labels
 from auditkit.data.limits import MOST_REPEATED_CELLS
 from auditkit.data.models import inspection
-from auditkit.data.models.boosters import BOOSTERS, is_native
+from auditkit.data.models.boosters import is_native
 from auditkit.data.models.casts import Cast, Levels, text_as_category
 from auditkit.data.models.cloning import can_clone, fresh_clone, parts
 from auditkit.data.models.libraries import cause, comes_from
 from auditkit.data.models.outputs import Output, joined
 from auditkit.data.models.predicting import Question, checked_model, predictor_of
 from auditkit.data.models.schema import Schema
+from auditkit.data.models.tracing import read_schema
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 
@@ -166,43 +167,6 @@ class Model:
         return trained
 
 
-def adapt(
-    model: Any = None,
-    *,
-    fit: Trainer | None = None,
-    layout: layouts.Layout | layouts.Arrange = "frame",
-) -> Model:
-    """Put an estimator, a booster or a function of the inputs behind `Model`.
-
-    `fit(X, y)` trains and returns a new model, for frameworks that `sklearn.clone` cannot copy.
-    `layout` is the form of the inputs for a model that has no column names of its own: "frame",
-    "array", "sparse", or a function from the table to the model's argument.
-    """
-    if fit is not None and not callable(fit):
-        raise InputError(f"fit is a {type(fit).__name__}. Pass a function: lambda X, y: model.")
-    if model is not None or fit is None:
-        model = checked_model(model, "model is")
-    arrange = layouts.arrangement(layout)
-    if not inspection.has_been_fitted(model):
-        picks_columns = hasattr(inspection.outer_step(model, 0), "transformers")
-        if picks_columns and callable(layout) and not isinstance(layout, layouts.Batched):
-            # A ColumnTransformer takes even one field of text as a table.
-            arrange = layouts.as_frame
-        return Model(model, False, None, Schema(), arrange, fit)
-    predictor = predictor_of(model)
-    schema = inspection.read_schema(model if is_native(model) else predictor)
-    if schema.names is not None:
-        arrange = layouts.as_frame
-    elif callable(layout):
-        schema = Schema()
-    elif layout == "frame":
-        positional = schema.width and comes_from(
-            inspection.outer_step(model, 0), "sklearn", *BOOSTERS
-        )
-        arrange = layouts.as_positions if positional else layouts.as_numbered_frame
-    return Model(model, True, inspection.classes_of(predictor), schema, arrange, fit)
-
-
 def _needs_codes(estimator: Any) -> bool:
     """XGBoost's classifiers take only the labels 0, 1, 2 and so on, with none left out."""
     return any(comes_from(part, "xgboost") for part in parts(estimator))
@@ -218,7 +182,7 @@ def _categories(table: pd.DataFrame) -> dict[int, Cast]:
 
 def _learned_casts(fitted: Any, table: pd.DataFrame) -> dict[int, Cast]:
     """The categories for which a booster has codes, and beyond which it must see none."""
-    schema = inspection.read_schema(fitted)
+    schema = read_schema(fitted)
     if schema.width != table.shape[1]:
         return {}
     return {at: c for at, c in schema.casts.items() if isinstance(c, Levels) and c.drops_unseen}

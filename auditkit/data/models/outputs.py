@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import Labels, require_finite
-from auditkit.data.sample import Array
+from auditkit.data.labels import Labels, in_sorted_order
+from auditkit.data.sample import Array, in_unit_range
+from auditkit.data.vectors import require_finite
 from auditkit.errors import InputError, listing
 
 # The margin of a class that the model never saw: below any other, yet finite.
@@ -136,13 +137,13 @@ def interpret(returned: Any, rows: int, labels: Labels, classes: Sequence[object
         if isinstance(returned, pd.DataFrame) and not isinstance(returned.columns, pd.RangeIndex):
             classes = returned.columns.tolist()
         numbers = finite(values)
-        probabilities = _in_unit_range(numbers) and np.allclose(numbers.sum(1), 1, atol=_ROUNDING)
+        probabilities = in_unit_range(numbers) and np.allclose(numbers.sum(1), 1, atol=_ROUNDING)
         scores = class_scores(numbers, classes, labels, probabilities=probabilities)
         return Output(scores, scores.argmax(1) if scores.ndim == 2 else None, probabilities)
     values = single_column(values)
     if _are_labels(values, labels):
         return Output(predictions=predicted_labels(values, labels))
-    probabilities = _in_unit_range(finite(values))
+    probabilities = in_unit_range(finite(values))
     scores = class_scores(values, classes, labels, probabilities=probabilities)
     return Output(scores, None, probabilities)
 
@@ -163,14 +164,6 @@ def _are_labels(values: Array, labels: Labels) -> bool:
         return False
     distinct = pd.unique(values)
     return len(distinct) <= 2 and all(labels.position(v) is not None for v in distinct.tolist())
-
-
-def _in_unit_range(numbers: Array) -> bool:
-    return bool(numbers.min() >= 0 and numbers.max() <= 1)
-
-
-def in_sorted_order(classes: Sequence[Any]) -> list[object]:
-    return sorted(classes, key=lambda label: (isinstance(label, str), label))
 
 
 def _positions(classes: Sequence[object], labels: Labels) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from auditkit.data.labels import Labels
+from auditkit.data.labels import Labels, in_sorted_order
 from auditkit.data.models import outputs
 from auditkit.data.models.boosters import BOOSTERS, is_native, native_predictor
 from auditkit.data.models.inspection import classes_of, kind_of, outer_step, unwrap
@@ -110,7 +110,7 @@ class Question:
             # Fitted to numbers, a model scores the greater one, whichever class is positive.
             order = outputs.numeric_order(labels) if hasattr(self._predictor, "predict") else None
             return outputs.interpret(self._call("predict"), self._rows, labels, order)
-        order = outputs.in_sorted_order(labels.classes)
+        order = in_sorted_order(labels.classes)
         scored = outputs.interpret(self._call(method), self._rows, labels, order)
         if not hasattr(self._predictor, "predict"):
             return scored

@@ -1,7 +1,7 @@
 """The Schema: which columns a fitted model takes, in which order and of which types."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -26,9 +26,7 @@ class Schema:
         if self.names is None:
             self._check_positions(list(available))
             return tuple(available)
-        found = {
-            name: name if name in available else _alias(name, available) for name in self.names
-        }
+        found = {name: _column_for(name, available) for name in self.names}
         missing = [name for name, column in found.items() if column is None]
         if missing == ["Unnamed: 0"]:
             raise InputError(
@@ -61,7 +59,7 @@ class Schema:
         """Those of a file's columns whose categories the model knows only as they are written."""
         available, names = dict.fromkeys(columns), self.names or ()
         named = (names[at] for at, cast in self._levels.items() if names and cast.needs_text)
-        found = (name if name in available else _alias(name, available) for name in named)
+        found = (_column_for(name, available) for name in named)
         return [column for column in found if column is not None]
 
     def notes_on(self, inputs: pd.DataFrame) -> list[str]:
@@ -104,8 +102,10 @@ class Schema:
             )
 
 
-def _alias(name: str, columns: Iterable[str]) -> str | None:
+def _column_for(name: str, columns: Collection[str]) -> str | None:
     """LightGBM stores a space in a name as an underscore, and ONNX any punctuation."""
+    if name in columns:
+        return name
     matches = [
         column
         for column in columns

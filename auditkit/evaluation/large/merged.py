@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data import validation
 from auditkit.data.columns import is_numeric, numbers
+from auditkit.data.given import given_output
 from auditkit.data.labels import Labels
 from auditkit.data.levels import MISSING, cuts, levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
@@ -112,7 +112,7 @@ class _Outputs:
         if self.model is not None:
             output: Output | None = self.model.predict(batch[list(self.inputs)], labels)
         else:
-            output = validation.given_output(batch, roles, labels, np.arange(len(batch)))
+            output = given_output(batch, roles, labels, np.arange(len(batch)))
         assert output is not None
         predicted = decided(labels.task, roles.threshold, output.scores, output.predictions)
         return [Sample(labels.task, y, output.scores, predicted, labels.classes)]
