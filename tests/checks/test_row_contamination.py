@@ -258,3 +258,12 @@ def test_a_fraction_among_whole_numbers_marks_a_synthetic_row_on_no_visible_line
     assert not has_fraction[parents].any()
     # In so sparse a table, a few real rows lie on lines too.
     assert np.mean(parents[:900, 0] == rows[:900]) > 0.98
+
+
+def test_oversampling_in_a_coarse_table_is_not_put_down_to_duplicates(rng):
+    table = population(rng, 1200, shift=-1.5)
+    table[FEATURES] = (table[FEATURES] * 1.2).round()
+    assert flagged(audit(table, cv=3)) == {}
+    assert flagged(audit(balanced(rng, table, smote=False), cv=3)) == {
+        "resampled-before-split": "warn"
+    }

@@ -13,7 +13,7 @@ from auditkit.evaluation.evaluation import Evaluation
 
 _FEWEST_COPIES = 5
 _COPIES_PER_NEAR_MISS = 5
-_SAME_LABEL = 0.99
+_OTHER_LABEL = 0.01
 
 
 def chance_of_equal(frame: pd.DataFrame) -> Array:
@@ -35,21 +35,27 @@ def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
     return float(np.concatenate(matches).mean())
 
 
-def are_impossible(copies: Crossing, frame: pd.DataFrame, among: Array) -> bool:
+def are_impossible(
+    copies: Crossing, frame: pd.DataFrame, among: Array, *, leniency: float = 1.0
+) -> bool:
     """Whether these copies cannot be coincidences, judged `among` these test rows.
 
     A row that meets its equal by chance more often meets one that differs in a single column.
-    Copying leaves no such near misses, and carries the label along.
+    Copying leaves no such near misses, and carries the label along. `leniency` multiplies the
+    number of near misses, and of other labels, that are let pass.
     """
     y, n_copied = copies.evaluation.y, copies.distinct.test.size
-    if n_copied < _FEWEST_COPIES or np.mean(y[copies.test] == y[copies.train]) < _SAME_LABEL:
+    if (
+        n_copied < _FEWEST_COPIES
+        or np.mean(y[copies.test] != y[copies.train]) > leniency * _OTHER_LABEL
+    ):
         return False
     near_misses = _has_near_miss(frame, copies.groups)[np.unique(copies.groups[among])].sum()
     if (census := copies.evaluation.census) and census.thinning > 1:
         # A sample is given the copies of its rows, but meets their near misses only by luck.
         by_chance = expected_share(copies.evaluation, frame) * n_copied / copies.share
         near_misses = max(near_misses * census.thinning, by_chance)
-    return bool(near_misses * _COPIES_PER_NEAR_MISS <= n_copied)
+    return bool(near_misses * _COPIES_PER_NEAR_MISS <= leniency * n_copied)
 
 
 def _has_near_miss(frame: pd.DataFrame, groups: Array) -> Array:

@@ -17,6 +17,8 @@ from auditkit.evaluation.splits import leaders_of
 
 # An oversampled class has at least this many times the share of copies of one that was spared.
 _CONTRAST = 10
+# That contrast is evidence too, so a coarse table warns with more near misses than proof allows.
+_LENIENCY = 2.5
 
 
 @check(
@@ -40,7 +42,8 @@ def resampled_before_split(
     --------------
     It fails if `least_share` of a class's test rows are copies that chance cannot explain, or
     lie exactly between two neighbours of their class, while the class with the most real rows
-    has next to none. Rows that lie there only roughly, as after rounding, warn if they are costly.
+    has next to none. Rows that lie there only roughly, as after rounding, warn if they are costly,
+    and so do copies in a table so coarse that chance is unlikely but not ruled out.
     Interpolation is screened on 1,500 rows a class, and shows only in two or more columns with
     fractions. Once it shows, a fraction where the spared class has whole numbers marks a row too.
     Rows from a generative model, or with noise added, are not recognised here.
@@ -58,9 +61,11 @@ def resampled_before_split(
     in_class = np.isin(evaluation.y, _copied_classes(copies, least_share))
     among = evaluation.test_rows[in_class[evaluation.test_rows]]
     repeats = copies.where(in_class[copies.test])
-    if chance.are_impossible(repeats, frame, among):
+    if chance.are_impossible(repeats, frame, among, leniency=_LENIENCY):
         repair = ResampleAfterSplit(_one_original_each(copies, in_class))
-        yield _found(evaluation, repeats.test, "are oversampled copies of train rows", repair)
+        is_proof = chance.are_impossible(repeats, frame, among)
+        what = "are oversampled copies of train rows"
+        yield _found(evaluation, repeats.test, what, repair, is_proof=is_proof)
         return
     leaders = leaders_of(copies.groups)
     distinct = np.unique(leaders[evaluation.used_rows])
