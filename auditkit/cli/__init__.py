@@ -16,6 +16,7 @@ from auditkit.cli.options import flag_hint
 from auditkit.cli.render import render
 from auditkit.cli.verify import verify
 from auditkit.errors import InputError
+from auditkit.stats.notation import plain
 
 _INTERRUPTED = 130
 
@@ -25,7 +26,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"Error: {printable(str(error))}{flag_hint(str(error))}", err=True)
+            message = "\n".join(map(plain, str(error).split("\n")))
+            click.echo(f"Error: {message}{flag_hint(message)}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
@@ -37,10 +39,6 @@ class _Commands(click.Group):
 
             traceback.print_exc()
             ctx.exit(2)
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,15 +7,19 @@ import click
 
 from auditkit.auditing.configuration import COMMAND_KEYS, find_configuration, read_configuration
 from auditkit.auditing.settings import Settings
-from auditkit.cli.options import flags_of, format_flag, given, score_columns, trust_flag
+from auditkit.cli.options import (
+    flags_of,
+    format_flag,
+    given,
+    scores_flag,
+    trust_flag,
+)
 from auditkit.cli.reporting import Delivery
 
 
 @click.command()
 @click.argument("table")
-@click.option(
-    "--scores", multiple=True, metavar="COLUMN", help="The model's scores; or CLASS=COLUMN each."
-)
+@scores_flag
 @flags_of(Settings)
 @trust_flag
 @click.option(
@@ -29,7 +33,7 @@ def audit(table: str, config: Path | None, trust_model: bool, style: str, **flag
     """Audit a model's score on TABLE or, given no model or scores, the table itself."""
     from auditkit.auditing.audit import audit as run
 
-    values = given({**flags, "scores": score_columns(flags["scores"])})
+    values = given(flags)
     if config := config or find_configuration(Path()):
         values = read_configuration(config) | values
         click.echo(f"Using the settings in {config}", err=True)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from auditkit.cli.options import format_flag, given, reading_flags, setting_flags
-from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
+from auditkit.cli.printing import print_json, print_notes, print_paragraphs, print_table
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError
@@ -49,15 +49,15 @@ def compare(
 
     if rate is not None and volume is None:
         raise InputError("--rate applies to a volume. Pass --volume too.")
+    flags = given(flags)
+    options = flags.keys() & {"metric", "fold", "seed", "max_rows", "scheduler"}
     comparison, notes = compare_columns(
         table,
         columns,
-        Roles.among(given(flags)),
-        ReadOptions.among(given(flags)),
+        Roles.among(flags),
+        ReadOptions.among(flags),
         margin=margin,
-        **given(
-            {name: flags[name] for name in ("metric", "fold", "seed", "max_rows", "scheduler")}
-        ),
+        **{name: flags[name] for name in options},
     )
     differences = comparison.differences
     worth = {}

@@ -1,10 +1,10 @@
 """`auditkit diff`."""
 
-import json
-
 import click
 
 from auditkit.cli.options import format_flag
+from auditkit.cli.printing import print_json
+from auditkit.stats.notation import plain
 
 
 @click.command()
@@ -16,16 +16,14 @@ def diff(old: str, new: str, style: str) -> None:
 
     Exits with 1 if a warning or failure is new, graver than it was, or names more columns.
     """
-    from auditkit.report.coding import encode
     from auditkit.report.diffing import changes
     from auditkit.report.report import load_report
     from auditkit.report.words import describe, score_line
-    from auditkit.stats.notation import plain
 
     before, after = load_report(old), load_report(new)
     found = list(changes(before, after))
     if style == "json":
-        click.echo(json.dumps({"changes": encode(found)}, indent=1))
+        print_json({"changes": found})
     else:
         for name, report in (("Old", before), ("New", after)):
             click.echo(plain(f"{name}: {report.verdict}. {score_line(report.headline)}"))

@@ -11,10 +11,10 @@ from auditkit.cli.options import (
     format_flag,
     given,
     reading_flags,
-    score_columns,
+    scores_flag,
     setting_flags,
 )
-from auditkit.cli.tables import print_json, print_notes, print_paragraphs, print_table
+from auditkit.cli.printing import print_json, print_notes, print_paragraphs, print_table
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, UndefinedMetric
@@ -32,9 +32,7 @@ _TREC_COLUMNS = {"target": "relevance", "scores": "score", "query": "query"}
 
 @click.command()
 @click.argument("table")
-@click.option(
-    "--scores", multiple=True, metavar="COLUMN", help="The model's scores; or CLASS=COLUMN each."
-)
+@scores_flag
 @setting_flags("target", "predictions", "pos_label", "task", "threshold", "split")
 @click.option(
     "--metric", "names", multiple=True, metavar="NAME", help="A metric to list first. Repeatable."
@@ -51,7 +49,6 @@ _TREC_COLUMNS = {"target": "relevance", "scores": "score", "query": "query"}
 @format_flag
 def metrics(
     table: str,
-    scores: tuple[str, ...],
     names: tuple[str, ...],
     threshold_table: bool,
     grid: tuple[float, ...],
@@ -66,7 +63,7 @@ def metrics(
     from auditkit.evaluation.large.scoring import scored
     from auditkit.stats.merged.cells import Cells
 
-    flags = given({**flags, "scores": score_columns(scores)})
+    flags = given(flags)
     source, roles = _source(table, qrels, break_ties, flags)
     evaluations, notes = scored(
         source,

@@ -12,6 +12,7 @@ from auditkit.data.declaring import Declared
 from auditkit.data.read_options import ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_WITH_FLAGS = {"scores", *(name for name in SPECS if SPECS[name].metadata["kind"] != "object")}
 _TYPES = {"integer": click.INT, "folds": click.INT, "number": click.FLOAT}
 
 
@@ -41,6 +42,17 @@ def trust_flag(command: Command) -> Command:
     return click.option("--trust-model", is_flag=True, help=doc)(command)
 
 
+def scores_flag(command: Command) -> Command:
+    """One `--scores COLUMN`, or `--scores CLASS=COLUMN` for each class."""
+    return click.option(
+        "--scores",
+        multiple=True,
+        metavar="COLUMN",
+        help="The model's scores; or CLASS=COLUMN each.",
+        callback=lambda _, __, values: _score_columns(values),
+    )(command)
+
+
 def format_flag(command: Command) -> Command:
     return click.option(
         "--format",
@@ -56,24 +68,23 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value not in (None, (), {})}
 
 
-def pairs(values: Iterable[str], flag: str) -> dict[str, str]:
+def _pairs(values: Iterable[str], flag: str) -> dict[str, str]:
     for value in values:
         if "=" not in value:
             raise click.BadParameter(f"{value!r} is not of the form NAME=VALUE.", param_hint=flag)
     return {name: text for name, _, text in (value.rpartition("=") for value in values)}
 
 
-def score_columns(values: tuple[str, ...]) -> str | dict[str, str] | None:
-    """One `--scores COLUMN`, or `--scores CLASS=COLUMN` for each class."""
-    return pairs(values, "--scores") if len(values) > 1 else next(iter(values), None)
-
-
 def flag_hint(message: str) -> str:
     """The flags for the keywords that an error message names."""
     spoken = re.findall(r"\b([a-z_]+)=|\b([a-z]+_[a-z_]+)\b", message)
     names = dict.fromkeys(with_sign or bare for with_sign, bare in spoken)
-    flags = [_flag(SPECS[name]) for name in names if name in SPECS]
+    flags = [_flag(SPECS[name]) for name in names if name in _WITH_FLAGS]
     return f"\nOn the command line: {', '.join(flags)}." if flags else ""
+
+
+def _score_columns(values: tuple[str, ...]) -> str | dict[str, str] | None:
+    return _pairs(values, "--scores") if len(values) > 1 else next(iter(values), None)
 
 
 def _flag(spec: Field[Any]) -> str:
@@ -87,7 +98,7 @@ def _option(spec: Field[Any]) -> Callable[[Command], Command]:
     if kind == "switch":
         flag, extra = f"{flag}/--no-{flag[2:]}", {"default": None}
     elif kind == "mapping":
-        extra |= {"metavar": "NAME=VALUE", "callback": lambda _, __, values: pairs(values, flag)}
+        extra |= {"metavar": "NAME=VALUE", "callback": lambda _, __, values: _pairs(values, flag)}
     elif about["choices"]:
         extra["type"] = click.Choice(about["choices"])
     else:
@@ -95,3 +106,10 @@ def _option(spec: Field[Any]) -> Callable[[Command], Command]:
         extra |= {"type": _TYPES.get(kind), "metavar": metavar}
     doc = about["doc"] + (" Repeatable." if extra.get("multiple") else "")
     return click.option(flag, spec.name, help=doc, **extra)
+
+
+def _pairs(values: Iterable[str], flag: str) -> dict[str, str]:
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} is not of the form NAME=VALUE.", param_hint=flag)
+    return {name: text for name, _, text in (value.rpartition("=") for value in values)}

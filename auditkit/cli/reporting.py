@@ -1,11 +1,11 @@
 """What `audit` and `render` do with a report: print it, save it, and set the exit status."""
 
-import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from auditkit.cli.printing import print_json
 from auditkit.data.declaring import Declared, setting
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Delivery(Declared):
         from auditkit.report.terminal import print_summary
 
         if style == "json":
-            click.echo(json.dumps(report.to_dict(), indent=1, allow_nan=False))
+            print_json(report)
         elif style == "text":
             print_summary(report)
         for path in self.out:

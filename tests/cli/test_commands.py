@@ -139,3 +139,11 @@ def test_demo_writes_its_rows_again_but_over_nothing_else():
     refused = run("demo", "--csv", "stays.csv")
     assert (refused.exit_code, Path("stays.csv").read_bytes()) == (2, before)
     assert "exists already" in refused.stderr
+
+
+def test_an_error_points_only_to_flags_that_exist():
+    assert "On the command line: --max-refits." in audit("clean.csv", "--max-refits", "-1").stderr
+    Path("auditkit.toml").write_text("check_options = 3\n")
+    said = audit("clean.csv").stderr
+    assert "check_options" in said
+    assert "--check-options" not in said
