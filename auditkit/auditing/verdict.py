@@ -9,5 +9,5 @@ def verdict_of(findings: Sequence[Finding], results: Sequence[CheckResult]) -> V
     severities = {finding.severity for finding in findings if finding.counts}
     if severities:
         return "fail" if "fail" in severities else "warn"
-    has_gap = any(r.status == "errored" or (r.required and not r.has_concluded) for r in results)
+    has_gap = any(r.status == "errored" or r.is_unmet for r in results)
     return "inconclusive" if has_gap or not any(r.has_concluded for r in results) else "pass"

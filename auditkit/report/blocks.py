@@ -17,7 +17,7 @@ class Badge(str):
 
     @property
     def tone(self) -> str:
-        """A key of `TONES`. Colour only repeats what the word says."""
+        """A key of `palette.TONES`. Colour only repeats what the word says."""
         return _TONE_OF.get(self, "neutral")
 
 
@@ -29,13 +29,6 @@ class Figure(str):
     """A formatted number, aligned to the right."""
 
 
-INK, MUTED, RULE, ACCENT, CONTRAST = "#1b2127", "#55606b", "#cfd5db", "#1f4e79", "#b4540a"
-TONES = {
-    "bad": ("#a11c1c", "#fcefee"),
-    "caution": ("#7d4e00", "#fdf5e2"),
-    "good": ("#1c6434", "#edf7f0"),
-    "neutral": ("#4a5560", "#f2f4f6"),
-}
 _TONE_OF = {
     **dict.fromkeys(("fail", "errored"), "bad"),
     **dict.fromkeys(("warn", "flagged"), "caution"),

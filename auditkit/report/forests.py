@@ -8,12 +8,13 @@ from auditkit.report.exhibits import Row, estimate_in, exhibit
 from auditkit.report.parts import Headline, Price
 from auditkit.report.words import METHODS
 from auditkit.stats.notation import capital, metric_name, number, with_interval
+from auditkit.stats.results import Estimate
 
 if TYPE_CHECKING:
     from auditkit.report.report import Report
 
 
-def heading(metric: str) -> str:
+def _heading(metric: str) -> str:
     return f"{capital(metric_name(metric))} [95% interval]"
 
 
@@ -26,22 +27,24 @@ def steps(headline: Headline) -> Table:
     if headline.corrected:
         lines.append(("Corrected", headline.corrected))
     title = "From the reported score to the corrected one" if headline.corrected else "The score"
-    return Table(
-        f"{title} ({headline.direction} is better)",
-        ("Evaluation", heading(headline.metric)),
-        [(label, Figure(with_interval(score))) for label, score in lines],
-        Forest([score for _, score in lines]),
-        has_total=headline.corrected is not None,
-    )
+    caption = f"{title} ({headline.direction} is better)"
+    return _scores(caption, lines, headline.metric, has_total=headline.corrected is not None)
 
 
 def price(found: Price, metric: str) -> Table:
     lines = [("Before this repair", found.with_), (capital(found.repair), found.without)]
+    return _scores("", lines, metric, has_total=False)
+
+
+def _scores(
+    caption: str, lines: Sequence[tuple[str, Estimate]], metric: str, *, has_total: bool
+) -> Table:
     return Table(
-        "",
-        ("Evaluation", heading(metric)),
+        caption,
+        ("Evaluation", _heading(metric)),
         [(label, Figure(with_interval(score))) for label, score in lines],
         Forest([score for _, score in lines]),
+        has_total,
     )
 
 
@@ -54,7 +57,7 @@ def subgroups(report: "Report", rows: Sequence[Row], metric: str) -> Table:
     unit = "Queries" if exhibit(report, "design").get("task") == "ranking" else "Rows"
     return Table(
         f"{capital(metric_name(metric))} by subgroup{against}",
-        ("Subgroup", unit, heading(metric)),
+        ("Subgroup", unit, _heading(metric)),
         [
             (subgroup_name(row), Figure(number(row["n"])), Figure(with_interval(estimate)))
             for row, estimate in zip(chosen, estimates, strict=True)
@@ -94,3 +97,19 @@ def reliance(rows: Sequence[Row], metric: str) -> Table:
 
 def largest(values: Iterable[float | None]) -> float | None:
     return max((abs(value) for value in values if value), default=None)
+
+
+def _scores(
+    caption: str, lines: Sequence[tuple[str, Estimate]], metric: str, *, has_total: bool
+) -> Table:
+    return Table(
+        caption,
+        ("Evaluation", _heading(metric)),
+        [(label, Figure(with_interval(score))) for label, score in lines],
+        Forest([score for _, score in lines]),
+        has_total,
+    )
+
+
+def _heading(metric: str) -> str:
+    return f"{capital(metric_name(metric))} [95% interval]"

@@ -28,7 +28,7 @@ def failures(report: "Report", fail_on: str) -> list[str]:
     reasons += [
         plain(f"{result.status.upper()} {result.name}: {result.reason}")
         for result in report.checks
-        if result.status == "errored" or (result.required and not result.has_concluded)
+        if result.status == "errored" or result.is_unmet
     ]
     if not any(result.has_concluded for result in report.checks):
         reasons.append("INCONCLUSIVE: no check reached a conclusion.")

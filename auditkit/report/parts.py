@@ -99,6 +99,11 @@ class CheckResult:
     def has_concluded(self) -> bool:
         return self.status in ("passed", "flagged")
 
+    @property
+    def is_unmet(self) -> bool:
+        """Whether it had to conclude, and did not."""
+        return self.required and not self.has_concluded
+
 
 @dataclass(frozen=True)
 class Step:

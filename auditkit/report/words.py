@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from auditkit.report.exhibits import exhibit
 from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
 from auditkit.stats.notation import (
     capital,
@@ -65,7 +67,7 @@ def verdict_sentence(report: "Report") -> str:
 def _why_inconclusive(report: "Report") -> str:
     if crashed := [check.name for check in report.checks if check.status == "errored"]:
         return f"{joined(crashed)} crashed"
-    if unmet := [c.name for c in report.checks if c.required and not c.has_concluded]:
+    if unmet := [check.name for check in report.checks if check.is_unmet]:
         return f"{joined(unmet)} had to reach a conclusion, and did not"
     return "no check reached a conclusion"
 
@@ -110,9 +112,10 @@ def caveats(report: "Report") -> list[str]:
         said.append("No model was given, so these figures are the built-in reference model's.")
     elif correction.model == "reference":
         said.append("The corrected score is the built-in reference model's, standing in for yours.")
-    if report.exhibits.get("design", {}).get("split_is_assumed"):
+    design = exhibit(report, "design")
+    if design.get("split_is_assumed"):
         said.append("No split was given, so the audit assumed one.")
-    if sample := report.exhibits.get("design", {}).get("sample"):
+    if sample := design.get("sample"):
         said.append(sample["summary"])
     left = joined(dict.fromkeys(flaw.check for flaw in correction.unrepaired))
     if correction.status == "partial":
@@ -185,3 +188,8 @@ def price_basis(price: Price) -> str:
 def waiver_sentence(waiver: Waiver) -> str:
     until = f"Until {waiver.expires}" if waiver.expires else "With no expiry"
     return f"{until}: {waiver.reason}"
+
+
+def first_of(names: Sequence[str], total: int) -> str:
+    """As in "a, b and 3 more", for the first names of so many."""
+    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")

@@ -7,7 +7,8 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from auditkit.report.blocks import INK, MUTED, Chart
+from auditkit.report.blocks import Chart
+from auditkit.report.palette import INK, MUTED
 
 SIZE = (3.5, 2.75)
 _STYLE = {

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from auditkit.data.sample import Array
-from auditkit.report.blocks import ACCENT, CONTRAST, INK, MUTED
 from auditkit.report.charts.canvas import axes, legend
 from auditkit.report.exhibits import exhibit, real, required
+from auditkit.report.palette import ACCENT, CONTRAST, INK, MUTED
 from auditkit.stats.notation import number, plain
 
 if TYPE_CHECKING:

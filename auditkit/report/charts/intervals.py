@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 
 from auditkit.errors import InputError, suggestion
 from auditkit.report import forests
-from auditkit.report.blocks import ACCENT, CONTRAST, MUTED, Table
+from auditkit.report.blocks import Table
 from auditkit.report.charts.canvas import axes
 from auditkit.report.exhibits import real, required
+from auditkit.report.palette import ACCENT, CONTRAST, MUTED
 from auditkit.stats.notation import plain
 
 if TYPE_CHECKING:

@@ -61,7 +61,7 @@ def _rows(report: "Report", statuses: tuple[Status, ...]) -> list[tuple[str, ...
 def _account(check: CheckResult, report: "Report") -> str:
     numbers = [number for number, finding in numbered(report) if finding.check == check.name]
     see = f"See {cited(numbers)}." if numbers else None
-    need = "It had to conclude." if check.required and not check.has_concluded else None
+    need = "It had to conclude." if check.is_unmet else None
     return " ".join(filter(None, [check.asks, shortened(check.reason or "", 900), need, see]))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from auditkit.report.blocks import Block, Bullets, Facts, Figure, Forest, Section, Table
 from auditkit.report.exhibits import Row, estimate_in
+from auditkit.report.words import first_of
 from auditkit.stats.notation import capital, metric_name, number, p_value, shortened, with_interval
 
 _MOST_ITEMS = 12
@@ -165,6 +166,4 @@ def _is_estimate(value: Any) -> bool:
 
 
 def _some(items: Sequence[str], total: int | None = None) -> str:
-    shown = items[:_MOST_ITEMS]
-    more = (total or len(items)) - len(shown)
-    return ", ".join(shown) + (f" and {more:,} more" if more > 0 else "")
+    return first_of(items[:_MOST_ITEMS], total or len(items))

@@ -1,11 +1,12 @@
 """The data and the design of the evaluation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from auditkit.report.blocks import Block, Bullets, Facts, Figure, Section, Table
 from auditkit.report.exhibits import Row, exhibit, rows_of
 from auditkit.report.outline.evidence import cell
+from auditkit.report.words import first_of
 from auditkit.stats.notation import capital, metric_name, number, percent
 
 if TYPE_CHECKING:
@@ -54,9 +55,9 @@ def _design(report: "Report", design: Row) -> Facts:
     if design["task"] == "binary":
         task += f": {classes[1]!r} is positive, and {classes[0]!r} negative"
     elif classes:
-        task += f": {_named(classes, design['n_classes'])}"
+        task += f": {first_of(classes, design['n_classes'])}"
     why = f", chosen by the audit. {headline.why}" if headline.why else ""
-    inputs = _named(design["inputs"], design["n_inputs"])
+    inputs = first_of(design["inputs"], design["n_inputs"])
     if inputs and design.get("inputs_are_unknown"):
         inputs += ". The audit did not see the model, which may not use these."
     facts = {
@@ -71,10 +72,6 @@ def _design(report: "Report", design: Row) -> Facts:
         "Headline metric": capital(metric_name(headline.metric)) + why,
     }
     return Facts([(name, text) for name, text in facts.items() if text])
-
-
-def _named(names: Sequence[str], total: int) -> str:
-    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
 
 
 def _side_cell(side: Row, key: str) -> str:

@@ -6,7 +6,7 @@ from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from auditkit.report import blocks
+from auditkit.report import blocks, palette
 from auditkit.report.charts.canvas import picture
 from auditkit.stats.notation import plain
 
@@ -21,7 +21,7 @@ def framed(document: blocks.Document) -> str:
     page = html(document).replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (
         f'<iframe title="{escape(document.title)}" srcdoc="{escape(page)}" '
-        'style="width:100%;height:46rem;border:1px solid #cfd5db;background:#fff"></iframe>'
+        f'style="width:100%;height:46rem;border:1px solid {palette.RULE};background:#fff"></iframe>'
     )
 
 
@@ -40,6 +40,6 @@ def _template() -> Template:
         svg=lambda chart: picture(chart, "svg"),
         encoded=lambda data: base64.b64encode(data).decode(),
         percent=lambda share: f"{100 * share:.1f}%",
-        palette=blocks,
+        palette=palette,
     )
     return environment.get_template("report.html")

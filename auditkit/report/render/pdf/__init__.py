@@ -6,7 +6,8 @@ import warnings
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate
 
-from auditkit.report.blocks import MUTED, Document
+from auditkit.report.blocks import Document
+from auditkit.report.palette import MUTED
 from auditkit.report.render.pdf.fonts import SERIF, register_fonts
 from auditkit.report.render.pdf.story import Story
 from auditkit.report.render.pdf.styles import MARGIN, PAGE, WIDTH

@@ -9,8 +9,9 @@ from reportlab.platypus import CondPageBreak, Flowable, HRFlowable, Image, Parag
 from reportlab.platypus import Table as Grid
 
 from auditkit.report import blocks
-from auditkit.report.blocks import INK, TONES, Badge, Block, Document
+from auditkit.report.blocks import Badge, Block, Document
 from auditkit.report.charts.canvas import SIZE, picture
+from auditkit.report.palette import INK, TONES
 from auditkit.report.render.pdf import styles
 from auditkit.report.render.pdf.fonts import SANS_BOLD, SERIF, SERIF_BOLD, Typesetter
 from auditkit.report.render.pdf.styles import PAGE, WIDTH

@@ -5,7 +5,7 @@ from typing import Any
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 
-from auditkit.report.blocks import INK, MUTED
+from auditkit.report.palette import INK, MUTED
 from auditkit.report.render.pdf.fonts import MONO, SANS_BOLD, SERIF, SERIF_BOLD
 
 PAGE = A4

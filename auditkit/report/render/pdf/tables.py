@@ -8,7 +8,8 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import Flowable, Paragraph
 from reportlab.platypus import Table as Grid
 
-from auditkit.report.blocks import ACCENT, MUTED, RULE, TONES, Badge, Code, Forest, Table
+from auditkit.report.blocks import Badge, Code, Forest, Table
+from auditkit.report.palette import ACCENT, MUTED, RULE, TONES
 from auditkit.report.render.pdf import styles
 from auditkit.report.render.pdf.fonts import SERIF, Typesetter
 from auditkit.stats.results import Estimate
