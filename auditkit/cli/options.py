@@ -68,13 +68,6 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value not in (None, (), {})}
 
 
-def _pairs(values: Iterable[str], flag: str) -> dict[str, str]:
-    for value in values:
-        if "=" not in value:
-            raise click.BadParameter(f"{value!r} is not of the form NAME=VALUE.", param_hint=flag)
-    return {name: text for name, _, text in (value.rpartition("=") for value in values)}
-
-
 def flag_hint(message: str) -> str:
     """The flags for the keywords that an error message names."""
     spoken = re.findall(r"\b([a-z_]+)=|\b([a-z]+_[a-z_]+)\b", message)

@@ -14,10 +14,6 @@ if TYPE_CHECKING:
     from auditkit.report.report import Report
 
 
-def _heading(metric: str) -> str:
-    return f"{capital(metric_name(metric))} [95% interval]"
-
-
 def steps(headline: Headline) -> Table:
     """The way from the reported score to the corrected one."""
     lines = [("As reported", headline.reported)]
@@ -34,18 +30,6 @@ def steps(headline: Headline) -> Table:
 def price(found: Price, metric: str) -> Table:
     lines = [("Before this repair", found.with_), (capital(found.repair), found.without)]
     return _scores("", lines, metric, has_total=False)
-
-
-def _scores(
-    caption: str, lines: Sequence[tuple[str, Estimate]], metric: str, *, has_total: bool
-) -> Table:
-    return Table(
-        caption,
-        ("Evaluation", _heading(metric)),
-        [(label, Figure(with_interval(score))) for label, score in lines],
-        Forest([score for _, score in lines]),
-        has_total,
-    )
 
 
 def subgroups(report: "Report", rows: Sequence[Row], metric: str) -> Table:
