@@ -36,7 +36,8 @@ def shuffled_samples(
 ) -> list[Sample]:
     """For one split, the sample that `shuffled` gives for each group, in few calls of the model."""
     (split,), rows = evaluation.splits, evaluation.test_rows
-    frame, samples = evaluation.frame(rows), []
+    frame = evaluation.frame(rows)
+    samples: list[Sample] = []
     at_once = max(CELLS_AT_ONCE // frame.size, 1)
     for first in range(0, len(groups), at_once):
         frames = []

@@ -1,8 +1,10 @@
 """Time deepchecks' full suite, inside its environment. The last line printed is JSON."""
 
 import json
+import logging
 import sys
 
+from deepchecks import set_verbosity
 from deepchecks.core import CheckResult
 from deepchecks.tabular import Dataset, suites
 from sklearn.metrics import roc_auc_score
@@ -28,6 +30,6 @@ def race(rows, columns):
 
 
 if __name__ == "__main__":
+    set_verbosity(logging.ERROR)  # No progress bars.
     rows, columns = map(int, sys.argv[1:])
-    race(1000, 10)  # So that it is as warm as auditkit.
     print(f"\n{json.dumps(race(rows, columns))}")

@@ -29,7 +29,7 @@ def run(small):
         yield _tenfold("{:,} rows, 30 columns, boosting", partial(_clean, columns=30), 1_000_000)
         yield _tenfold("{:,} columns, 3,000 rows, boosting", partial(_clean, 3000), 1000)
         yield _tenfold("{:,} rows, every role, two flaws, linear", _flawed, 300_000, _FLAWS)
-        yield _memory("1,000,000 rows, 30 columns, boosting", _clean(1_000_000, 30), 4)
+        yield _memory("500,000 rows, 30 columns, boosting", _clean(500_000, 30), 4)
 
 
 def _tenfold(work, arguments_of, size, flaws=()):
