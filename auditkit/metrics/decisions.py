@@ -151,7 +151,7 @@ def recall_at_k(sample: Sample, *, k: int) -> Statistic:
 def _at_budget(sample: Sample, k: int, of_recall: bool) -> AtBudget:
     n, sweep = sample.observations.sum(), Sweep(sample)
     share, flagged = min(k / n, 1), np.add(*sweep.flagged)
-    inside = _within(flagged, share * flagged[-1]) > 0
+    inside = _within(flagged, share * flagged[-1] * (1 - 1e-12)) > 0  # Rounding adds no trial.
     return AtBudget(
         mass=sample.mass,
         shape="proportion",

@@ -16,6 +16,7 @@ from auditkit.stats.units import Units
 
 # With fewer rows than this in a class, DeLong's variance is too noisy to be trusted alone.
 _LARGE_CLASS = 100
+_ROUNDING = 1e-12
 SKEWED = ("mean", "root", "r2")
 
 
@@ -49,12 +50,12 @@ class Measurement:
     @cached_property
     def error(self) -> float:
         error = float(np.linalg.norm(self.deviations))
-        return 0.0 if error < 1e-12 * abs(self.value) else error
+        return 0.0 if error < _ROUNDING * abs(self.value) else error
 
     @property
     def is_stuck(self) -> bool:
         """Whether it sits at a bound, where a standard error of zero says nothing."""
-        return self.error == 0 and bool(np.isclose(self.value, self.bounds, 0, 1e-12).any())
+        return self.error == 0 and bool(np.isclose(self.value, self.bounds, 0, _ROUNDING).any())
 
     def estimate(self, alpha: float = 0.05) -> Estimate:
         """The value and its interval."""
@@ -119,7 +120,7 @@ class Measurement:
             share, variance = share / (2 - share), variance * 4 / (2 - share) ** 4
         if statistic.shape == "bounded":
             variance += statistic.unseen_variance() / span**2
-        if variance and 0 < share < 1:
+        if variance and _ROUNDING < share < 1 - _ROUNDING:
             implied = share * (1 - share) / variance
             trials = implied if statistic.shape == "bounded" else min(trials, implied)
         low, high = intervals.wilson_limits(share, trials, critical)

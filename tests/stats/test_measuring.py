@@ -221,3 +221,12 @@ def test_the_interval_of_ece_reaches_zero_only_for_a_calibrated_model():
 def test_bad_settings(settings):
     with pytest.raises(ak.InputError):
         ak.estimate([0, 1], [0.2, 0.8], **settings)
+
+
+@pytest.mark.parametrize("weight", [None, 0.1])
+@pytest.mark.parametrize(("budget", "n"), [(3, 41), (5, 41), (10, 41), (7, 25)])
+def test_rounding_leaves_a_perfect_precision_with_wilsons_interval(budget, n, weight):
+    rank, weights = np.arange(n), weight and np.full(n, weight)
+    y = (rank < budget) | ((rank % 3 == 2) & (rank > budget))
+    found = ak.estimate(y, -rank, metric=f"precision@{budget}", sample_weight=weights)
+    assert found.low == approx(stats.binomtest(budget, budget).proportion_ci(method="wilson").low)
