@@ -79,6 +79,17 @@ def test_one_shared_entity_that_the_sample_misses_is_not_a_pass(leaky, cut, decl
     assert report.headline.corrected is None
 
 
+def test_a_repair_of_something_else_does_not_pass_a_missed_entity(leaky, cut):
+    table = leaky.assign(patient=np.arange(len(leaky)), outcome=leaky["y"])
+    table.loc[15_999, "patient"] = 3
+    asked = SCORED | {"entity": "patient", "max_rows": 1000, "scores": None}
+    asked |= {"model": LogisticRegression(), "checks": ["leaky-feature", "entity-overlap"]}
+    report = ak.audit(cut(table.drop(columns="score")), **asked)
+    assert result(report, "leaky-feature").status == "flagged"
+    assert "1 of 4,000" in result(report, "entity-overlap").reason
+    assert result(report, "entity-overlap").status == "inconclusive"
+
+
 def test_a_fitted_model_predicts_every_row_and_its_entities_stay_whole(cut):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(3000), 4)
     inputs = rng.normal(size=(3000, 3))[patient] + 0.001 * rng.normal(size=(12_000, 3))

@@ -43,7 +43,7 @@ def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
         yield Signal(f"No {column!r} of any test row occurs in train.", "clear", (column,))
         return
     declared = "new-entities" in evaluation.roles.deployment
-    is_held = shared.size or evaluation.repairs
+    is_held = shared.size or crossing_rows(evaluation.original.splits, entities).size
     yield Signal(
         f"{the_split_leaves(evaluation)} {share(counted.rows, counted.total)} "
         f"test rows with the same {column!r} as a train row.",
