@@ -126,7 +126,7 @@ class Judge:
         """Why what was found is only information."""
         if self.check.about == "model" and evaluation.source.is_reference:
             return "That is true of the reference model, and may not be of yours."
-        for cause in signal.symptom_of:
+        for cause in signal.causes:
             if cause in self.causes:
                 return follows_from(self.causes[cause])
         return "That is for information only." if signal.advisory else None

@@ -44,8 +44,8 @@ class Signal:
     needs_price
         What is found is only information if its price is known to be under the floor.
     symptom_of
-        Earlier checks, each perhaps with a column. If one has a finding that counts, and names
-        that column, what is found is only information.
+        An earlier check, or several, each perhaps with a column. If one has a finding that counts,
+        and names that column, what is found is only information.
     evidence
         Figures for the report: plain values, arrays and Estimates, with row positions only.
     """
@@ -64,7 +64,7 @@ class Signal:
     declared: bool = False
     advisory: bool = False
     needs_price: bool = False
-    symptom_of: tuple[Cause, ...] = ()
+    symptom_of: str | tuple[Cause, ...] | None = None
     evidence: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -74,3 +74,7 @@ class Signal:
             raise ValueError("A test needs an effect, a floor and a p-value")
         if self.basis == "price" and self.repair is None:
             raise ValueError("A price needs a repair")
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        return (self.symptom_of,) if isinstance(self.symptom_of, str) else self.symptom_of or ()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from auditkit.data.models import Model, Output
 from auditkit.data.partitions.cluster import all_waiting, on_worker
-from auditkit.data.sample import Array, Sample, distinct
+from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.allowance import discounted, with_allowance
 from auditkit.evaluation.cache import digest
 from auditkit.evaluation.rows import Rows
@@ -20,6 +20,7 @@ from auditkit.evaluation.splits import Split
 from auditkit.metrics.registry import Metric
 from auditkit.stats.measuring import difference, measure
 from auditkit.stats.results import Difference, Estimate
+from auditkit.stats.sizes import clusters_by_kind, rows_by_class
 from auditkit.threads import side_by_side
 
 FEWEST_PER_CLASS = 10
@@ -173,12 +174,11 @@ class Evaluation(Rows):
     def shortage(self) -> str | None:
         """Why intervals on these test rows are not to be trusted for a pass, if they are not."""
         sample = self.out_of_fold
-        for kind, codes in (("entities", sample.entities), ("queries", sample.queries)):
-            if codes is not None and distinct(codes).size < FEWEST_PER_CLASS:
+        for kind, count in clusters_by_kind(sample).items():
+            if count < FEWEST_PER_CLASS:
                 return f"With under {FEWEST_PER_CLASS} {kind}, that settles nothing."
-        classes = sample.y if sample.classes else np.zeros(len(sample), dtype=np.int64)
-        sizes = np.bincount(classes, weights=sample.counts)
-        if sizes[sizes > 0].min() < FEWEST_PER_CLASS:
+        sizes = rows_by_class(sample)
+        if min(sizes[sizes > 0], default=0) < FEWEST_PER_CLASS:
             of = " of a class" if sample.classes else ""
             return f"With under {FEWEST_PER_CLASS} test rows{of}, that settles nothing."
         return None

@@ -189,3 +189,28 @@ def test_one_stratum_leaves_a_budget_of_alerts_per_fold_as_it_was():
     given = {"model": LogisticRegression(), "cv": 4, "ignore": ["a", "b"]}
     headline = judged([whole], TEST, metric="precision@100", **given)[0].headline
     assert headline.corrected.value == pytest.approx(headline.reported.value)
+
+
+@pytest.mark.parametrize(
+    ("symptom_of", "severity"),
+    [("made", "info"), (("other", "made"), "info"), ("other", "warn"), (None, "warn")],
+)
+def test_a_symptom_names_one_cause_several_or_none(symptom_of, severity):
+    @ak.check(about="data")
+    def later(evaluation):
+        yield ak.Signal("Also seen.", "rule", symptom_of=symptom_of)
+
+    @ak.check(stage="columns", about="data")
+    def made(evaluation):
+        yield ak.Signal("Seen.", "rule")
+
+    asked = {"checks": ["made", "later"], "extra_checks": [made, later]}
+    report = ak.audit(SCORED, target="y", scores="p", **asked)
+    assert [found.severity for found in report.findings if found.check == "later"] == [severity]
+
+
+def test_rows_without_weight_do_not_make_enough_rows_for_a_pass():
+    is_spare = (SCORED["y"] == 1) & (SCORED["y"].cumsum() > 5)
+    table, settled = SCORED.assign(w=1.0 - is_spare), [trial(0.0, 0.001, 0.5)]
+    assert judged(settled, table, scores="p")[1].status == "passed"
+    assert judged(settled, table, scores="p", sample_weight="w")[1].status == "inconclusive"

@@ -228,6 +228,15 @@ class TestSmallTestSet:
         estimate = ak.estimate(more["y"], more["p"])
         assert estimate.high - estimate.low == pytest.approx(0.1, abs=0.025)
 
+    def test_it_asks_for_patients_where_rows_repeat_them(self):
+        table = pd.concat([risks(100).assign(patient=range(100))] * 5)
+        _, (finding,) = run("small-test-set", table, scores="p", entity="patient", metric="roc_auc")
+        _, patients, unit = finding.advice.partition(",")[0].split(maxsplit=2)
+        more = risks(int(patients), seed=1)
+        estimate = ak.estimate(more["y"], more["p"])
+        assert unit == "values of 'patient'"
+        assert estimate.high - estimate.low == pytest.approx(0.1, abs=0.025)
+
 
 def test_a_headline_that_shows_a_missed_rare_class_does_not_mislead():
     table = risks(6000, shift=-4, spread=0.8)

@@ -1,15 +1,12 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
-from auditkit.data.sample import distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.intervals import critical_value
-from auditkit.stats.merged.cells import Cells
 from auditkit.stats.notation import metric_name, number, with_interval
+from auditkit.stats.sizes import clusters_by_kind, rows_by_class
 
 # A loss has a floor of 5% where a score has 0.02, so its widths are this much larger, relatively.
 _RELATIVE_WIDTH = 2.5
@@ -30,8 +27,9 @@ def small_test_set(
     --------------
     It warns if the test set has fewer than `fewest` rows, rows of any class, entities or queries.
     It also notes a headline interval wider than `widest` (for a loss, 2.5 times that share of its
-    value), with the number of rows that would narrow it so far. Whether a narrower one is enough
-    depends on your claim: `auditkit compare` sizes the test of a difference.
+    value), with the number of rows, and of entities or queries, that would narrow it so far.
+    Whether a narrower one is enough depends on your claim: `auditkit compare` sizes the test of a
+    difference.
 
     When it is acceptable
     ---------------------
@@ -58,18 +56,17 @@ def small_test_set(
 
 def _sizes(evaluation: Evaluation) -> Iterator[tuple[int, str, str | None]]:
     """How many there are of each thing that must not be scarce, and the column that marks it."""
-    sample, roles = evaluation.out_of_fold, evaluation.roles
-    observations = sample.observations
-    if sample.classes:
-        counts = np.bincount(sample.y, observations, len(sample.classes))
-        for label, count in zip(sample.classes, counts, strict=True):
-            yield int(count), f"rows of class {label!r}", roles.target
-    else:
-        yield int(observations.sum()), "rows", None
-    for codes, column in ((sample.entities, roles.entity), (sample.queries, roles.query)):
-        # Entities are pooled only when they are many, and the pools do not say how many.
-        if codes is not None and not (isinstance(sample, Cells) and sample.pools_entities):
-            yield distinct(codes[observations > 0]).size, f"values of {column!r}", column
+    sample = evaluation.out_of_fold
+    names = [f"rows of class {label!r}" for label in sample.classes] or ["rows"]
+    for name, count in zip(names, rows_by_class(sample), strict=True):
+        yield int(count), name, evaluation.roles.target if sample.classes else None
+    for count, column in _clusters(evaluation):
+        yield count, f"values of {column!r}", column
+
+
+def _clusters(evaluation: Evaluation) -> list[tuple[int, str | None]]:
+    columns = {"entities": evaluation.roles.entity, "queries": evaluation.roles.query}
+    return [(n, columns[kind]) for kind, n in clusters_by_kind(evaluation.out_of_fold).items()]
 
 
 def _wide_interval(evaluation: Evaluation, widest: float) -> Iterator[Signal]:
@@ -82,13 +79,16 @@ def _wide_interval(evaluation: Evaluation, widest: float) -> Iterator[Signal]:
     if has_scale and metric.name != "max_error" and 0 < widest < width < math.inf:
         # The skew of a small sample's interval fades with more rows; the standard error says how.
         plain_width = 2 * critical_value(0.05) * score.standard_error
-        needed = math.ceil(
-            score.n * ((plain_width if plain_width > widest else width) / widest) ** 2
-        )
+        growth = ((plain_width if plain_width > widest else width) / widest) ** 2
+        needed = math.ceil(score.n * growth)
+        more = f"{needed:,} such rows"
+        if clusters := _clusters(evaluation):  # More rows of the same ones would not do.
+            count, column = min(clusters)
+            more = f"{math.ceil(count * growth):,} values of {column!r}, with {more} in all,"
         yield Signal(
             f"On {score.n:,} test rows, {metric_name(metric.name)} is known only roughly: "
             f"{with_interval(score)}.",
             "note",
-            advice=f"About {needed:,} such rows would narrow the interval to {number(widest)}.",
+            advice=f"About {more} would narrow the interval to {number(widest)}.",
             evidence={"width": width, "rows_needed": needed},
         )

@@ -1,0 +1,25 @@
+"""How many a sample holds of each thing that an interval needs enough of."""
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample, distinct
+from auditkit.stats.merged.cells import Cells
+
+
+def rows_by_class(sample: Sample) -> Array:
+    """The observations in each class, or in all where there are no classes."""
+    if sample.classes:
+        return np.bincount(sample.y, sample.observations, len(sample.classes))
+    return sample.observations.sum(keepdims=True)
+
+
+def clusters_by_kind(sample: Sample) -> dict[str, int]:
+    """How many "entities" and "queries" hold an observation, where the sample has them."""
+    # Entities are pooled only when they are many, and the pools do not say how many.
+    are_pooled = isinstance(sample, Cells) and sample.pools_entities
+    kinds = {"entities": None if are_pooled else sample.entities, "queries": sample.queries}
+    return {
+        kind: distinct(codes[sample.observations > 0]).size
+        for kind, codes in kinds.items()
+        if codes is not None
+    }
