@@ -1,6 +1,5 @@
 """Ten times the rows or the columns, and peak memory."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -24,12 +23,12 @@ _FLAWS = ("duplicate-rows", "leaky-feature")
 def run(small):
     scored = 2000 if small else 10_000_000
     yield _tenfold("{:,} rows of predictions only", _scored, scored)
-    yield _memory(f"{scored // 10:,} rows of predictions only", _scored(scored // 10), math.inf)
+    yield _memory(f"{scored // 10:,} rows of predictions only", _scored(scored // 10))
     if not small:
         yield _tenfold("{:,} rows, 30 columns, boosting", partial(_clean, columns=30), 1_000_000)
         yield _tenfold("{:,} columns, 3,000 rows, boosting", partial(_clean, 3000), 1000)
         yield _tenfold("{:,} rows, every role, two flaws, linear", _flawed, 300_000, _FLAWS)
-        yield _memory("500,000 rows, 30 columns, boosting", _clean(500_000, 30), 4)
+        yield _memory("500,000 rows, 30 columns, boosting", _clean(500_000, 30))
 
 
 def _tenfold(work, arguments_of, size, flaws=()):
@@ -49,7 +48,7 @@ def _tenfold(work, arguments_of, size, flaws=()):
     )
 
 
-def _memory(work, arguments, at_most):
+def _memory(work, arguments):
     tables, reports = [arguments[side] for side in ("data", "train") if side in arguments], []
     peak = peak_megabytes(lambda: reports.append(ak.audit(**arguments)))
     return Result(
@@ -58,7 +57,7 @@ def _memory(work, arguments, at_most):
         against="the tables handed in",
         theirs=sum(table.memory_usage().sum() for table in tables) / 1e6,
         unit="MB",
-        at_most=at_most,
+        at_most=4,
         checked=_require_only((), reports[0]),
     )
 
