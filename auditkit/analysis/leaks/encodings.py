@@ -8,13 +8,12 @@ from scipy.stats import rankdata, t
 
 from auditkit.analysis.leaks.kinship import correlation
 from auditkit.analysis.leaks.leak import Leak
-from auditkit.analysis.leaks.screen import MOST_ROWS
-from auditkit.data.columns import codes, count_values, is_numeric, is_temporal, numbers
+from auditkit.analysis.leaks.leave_one_out import categories, leaves_one_out
+from auditkit.data.columns import is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.sampling import note_sample
 
-FEWEST_VALUES = 10
+_FEWEST_VALUES = 10
 _FEWEST_FRACTIONS = 2
 _FEWEST_AGREEING = 5
 _ROUNDING = 1e-6
@@ -24,7 +23,6 @@ _TRACKS_THE_MEAN = 0.5
 _OFFSETS = -0.5
 _CHANCE = 1e-5
 _MOST_CLASSES = 10
-_MOST_KEYS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +40,15 @@ class _Groups:
 
 def leaky_encodings(evaluation: Evaluation) -> list[Leak]:
     """The inputs that depend on the labels of test rows."""
-    outcomes, keys = _outcomes(evaluation), _keys(evaluation)
+    outcomes = _outcomes(evaluation)
+    keys = categories(evaluation, outcomes)
     found: list[Leak] = []
     for name, values, n_values in _candidates(evaluation):
         # A mean over a category is shared by its rows.
         if n_values < np.isfinite(values).sum():
             found += _pooled(evaluation, name, values, outcomes)
         for key, (rows, members) in keys.items():
-            if any(_leaves_one_out(values[rows], y[rows], members) for y in outcomes):
+            if any(leaves_one_out(values[rows], y[rows], members) for y in outcomes):
                 reason = f"is the mean label of the other rows of its {key!r}, test rows included"
                 found.append(Leak(name, "leave-one-out", reason, is_proven=True))
     surest: dict[str, Leak] = {}
@@ -96,7 +95,7 @@ def _is_smoothed_mean(levels: Array, pooled: _Groups, is_shared: Array) -> bool:
     ):
         return True
     # Tiny categories leave few such groups, and then every group must agree.
-    return _FEWEST_FRACTIONS <= n_shared < FEWEST_VALUES and (
+    return _FEWEST_FRACTIONS <= n_shared < _FEWEST_VALUES and (
         bool(is_equal.all())
         or _most_agreeing(smoothing, pooled.sizes) >= max(_FEWEST_AGREEING, len(levels))
     )
@@ -131,7 +130,7 @@ def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:
     independent, or run high together.
     """
     both = (train.sizes > 0) & (test.sizes > 0)
-    if both.sum() < 2 * FEWEST_VALUES:
+    if both.sum() < 2 * _FEWEST_VALUES:
         return False
     sizes, ranks = (train.sizes + test.sizes)[both], rankdata(levels[both]) / both.sum()
     pooled = (train.sizes * train.means + test.sizes * test.means)[both] / sizes
@@ -153,22 +152,6 @@ def _sides_offset(levels: Array, train: _Groups, test: _Groups) -> bool:
     return bool(offset <= _OFFSETS and t.cdf(statistic, freedom) < _CHANCE)
 
 
-def _leaves_one_out(values: Array, outcome: Array, members: Array) -> bool:
-    """Whether, within nearly every category, the column falls exactly as a row's label rises."""
-    sizes = np.bincount(members)
-    with np.errstate(all="ignore"):
-        v, y = (side - (np.bincount(members, side) / sizes)[members] for side in (values, outcome))
-        vy, vv, yy = (np.bincount(members, product) for product in (v * y, v * v, y * y))
-        is_telling = (sizes > 2) & (yy > 0)
-        is_exact = is_telling & (vy / np.sqrt(vv * yy) < _ROUNDING - 1)
-        # A row moves the mean of the others by at most its share of them.
-        is_mean = is_exact & (-vy / yy * (sizes - 1) < 1 + _SAME_SMOOTHING)
-    if is_mean.sum() < max(FEWEST_VALUES, 0.9 * is_telling.sum()):
-        return False
-    # A reversed copy of the target falls in the same way, but across categories too.
-    return correlation(np.nan_to_num(values), outcome) > _ROUNDING - 1
-
-
 def _candidates(evaluation: Evaluation) -> Iterator[tuple[str, Array, int]]:
     """The inputs that could be encodings, as numbers, and how many of those differ."""
     for name in evaluation.features:
@@ -176,7 +159,7 @@ def _candidates(evaluation: Evaluation) -> Iterator[tuple[str, Array, int]]:
         if name != evaluation.roles.target and is_numeric(cells) and not is_temporal(cells):
             values = numbers(cells)
             levels = distinct(values[np.isfinite(values)])
-            if levels.size >= FEWEST_VALUES or np.count_nonzero(levels % 1) >= _FEWEST_FRACTIONS:
+            if levels.size >= _FEWEST_VALUES or np.count_nonzero(levels % 1) >= _FEWEST_FRACTIONS:
                 yield name, values, levels.size
 
 
@@ -185,18 +168,3 @@ def _outcomes(evaluation: Evaluation) -> list[Array]:
     if not evaluation.labels.classes:
         return [y]
     return [(y == label) * 1.0 for label in np.argsort(-np.bincount(y))[:_MOST_CLASSES]]
-
-
-def _keys(evaluation: Evaluation) -> dict[str, tuple[Array, Array]]:
-    """For each column of categories, some whole categories' rows, and their codes."""
-    table = evaluation.table
-    keys: dict[str, tuple[Array, Array]] = {}
-    for name in sorted(table.columns, key=lambda name: is_numeric(table[name])):
-        n_values = count_values(table[name]) if len(keys) < _MOST_KEYS else 0
-        if name != evaluation.roles.target and FEWEST_VALUES <= n_values <= len(table) / 2:
-            coded = codes(table[name])
-            enough = max(2 * FEWEST_VALUES, n_values * MOST_ROWS // len(coded))
-            rows = np.flatnonzero((coded >= 0) & (coded <= enough))
-            note_sample(enough + 1, n_values, "categories, for means that leave a row out")
-            keys[name] = (rows, coded[rows])
-    return keys
