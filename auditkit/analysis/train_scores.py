@@ -45,7 +45,8 @@ def _drawn(evaluation: Evaluation, split: Split) -> Array:
     """About `_MOST_ROWS` train rows at random, or more for a rare class. Queries stay whole."""
     rows, query = _answered(evaluation, split.train), evaluation.roles.query
     most = enough(_MOST_ROWS, evaluation.kinds[rows])
-    if len(rows) <= most:
+    # Leaving out a few heavy rows of counts would move the score by far more than its interval.
+    if len(rows) <= most or evaluation.roles.counts:
         return rows
     groups = codes(evaluation.table[query].take(rows)) if query else np.arange(len(rows))
     places = evaluation.rng("train rows").permutation(groups.max() + 1)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 import numpy as np
 
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, Sample
 
 _ROWS_OF_EACH_KIND = 200
 _FEWEST_OF_A_KIND = 10
@@ -20,16 +21,36 @@ def drawn(size: int, most: int, rng: np.random.Generator, what: str, *kinds: Arr
     return kept
 
 
-def enough(most: int, *kinds: Array) -> int:
+def drawn_from(
+    sample: Sample, most: int, rng: np.random.Generator, what: str, *kinds: Array
+) -> tuple[Array, Sample]:
+    """Such positions in a sample, and the sample at them.
+
+    With counts, it is observations that are drawn. Whether a few heavy rows were among those
+    kept would sway every estimate, by far more than its interval allows.
+    """
+    counts = sample.counts
+    if counts is None or len(sample) <= most:
+        kept = drawn(len(sample), most, rng, what, *kinds)
+        return kept, sample.take(kept)
+    size = int(counts.sum())
+    wanted = enough(most, *kinds, counts=counts)
+    counts = rng.binomial(counts.astype(np.int64), wanted / max(size, wanted))
+    note_sample(counts.sum(), size, what)
+    kept = np.flatnonzero(counts)
+    return kept, replace(sample, counts=counts.astype(float)).take(kept)
+
+
+def enough(most: int, *kinds: Array, counts: Array | None = None) -> int:
     """How many rows to draw so as to expect 200 of each code in `kinds`, and `most` at least.
 
     Every row keeps the same chance, so no estimate needs weights. A kind with under ten rows
     would settle nothing even if it were read whole.
     """
     for codes in kinds:
-        sizes = np.bincount(codes)
-        rarest = sizes[sizes >= _FEWEST_OF_A_KIND].min(initial=max(len(codes), 1))
-        most = max(most, int(_ROWS_OF_EACH_KIND * len(codes) // rarest))
+        sizes = np.bincount(codes, counts)
+        rarest = sizes[sizes >= _FEWEST_OF_A_KIND].min(initial=max(sizes.sum(), 1))
+        most = max(most, int(_ROWS_OF_EACH_KIND * sizes.sum() // rarest))
     return most
 
 

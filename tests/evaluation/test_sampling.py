@@ -71,3 +71,29 @@ def test_an_input_that_marks_a_small_site_is_found():
     evaluation, _ = assemble(table, Roles(target="y", scores="score", confounders=("site",)))
     (carrier,) = find_carriers(evaluation, strata_of(evaluation, "site"))
     assert (carrier.column, carrier.stratum) == ("scanner", "2")
+
+
+def test_heavy_rows_of_counts_make_no_shift_and_no_gap_between_equal_tables():
+    rng, size = np.random.default_rng(0), 25_000
+    counts = 1 + 30_000 // np.arange(1, size + 1) ** 2 * 30
+    table = population(rng, size).assign(n=counts)
+    both = pd.concat([table, table.sample(frac=1, random_state=0)], ignore_index=True)
+    checks = ["overfitting", "covariate-shift"]
+    results, _ = results_of(both, size, checks, counts="n", metric="roc_auc")
+    gap, shift = (results[name].hypotheses[0].effect.value for name in checks)
+    assert gap == pytest.approx(0, abs=1e-9)
+    assert shift == pytest.approx(0, abs=0.02)
+    assert f"of {counts.sum():,} train rows" in results["covariate-shift"].reason
+
+
+@pytest.mark.parametrize("is_leaky", [True, False])
+def test_means_that_leave_a_row_out_are_found_for_a_rare_class(is_leaky):
+    rng, size = np.random.default_rng(0), 100_000
+    table = pd.DataFrame({"shop": rng.integers(5000, size=size), "score": rng.random(size)})
+    table["y"], earlier = (rng.random((2, size)) < 0.001).astype(int)
+    labels = table["y"] if is_leaky else pd.Series(earlier)
+    shops = labels.groupby(table["shop"])
+    table["rate"] = (shops.transform("sum") - labels) / (shops.transform("size") - 1)
+    given = {"train": table[30_000:], "scores": "score", "checks": "target-encoding-leak"}
+    findings = ak.audit(table[:30_000], target="y", **given).findings
+    assert [found.columns for found in findings if found.counts] == [("rate",)] * is_leaky

@@ -11,7 +11,7 @@ from auditkit.analysis.halves import halved
 from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.sampling import drawn
+from auditkit.evaluation.sampling import drawn_from
 from auditkit.stats.multiplicity import holm
 
 _LEAST_AUC = 0.6
@@ -44,7 +44,7 @@ def bounded_sample(evaluation: Evaluation, strata: Strata) -> Sample:
     sites = np.where(np.isin(sites, strata.largest(sample, _MOST_STRATA)), sites + 1, 0)
     kinds = (sites, evaluation.kinds[sample.identities])
     what = "test rows, to see which inputs carry a stratum"
-    return sample.take(drawn(len(sample), _MOST_ROWS, rng, what, *kinds))
+    return drawn_from(sample, _MOST_ROWS, rng, what, *kinds)[1]
 
 
 def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:

@@ -16,7 +16,7 @@ from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.sampling import drawn
+from auditkit.evaluation.sampling import drawn_from
 from auditkit.evaluation.splits import merge_groups
 from auditkit.metrics.registry import get
 from auditkit.stats.measuring import difference, measure
@@ -72,10 +72,9 @@ def separation(
     `keep_copies` puts the exact and near copies of a row in its half, at the cost of a search.
     """
     rng, test = evaluation.rng(f"shift to {side.name}"), evaluation.out_of_fold
-    parts = {"test": test, side.name: side.sample}
-    kept = [drawn(len(part), _MOST_ROWS, rng, f"{name} rows") for name, part in parts.items()]
-    own, other = test.take(kept[0]), side.sample.take(kept[1])
-    tables = evaluation.table[names].take(own.identities), side.table[names].take(kept[1])
+    own = drawn_from(test, _MOST_ROWS, rng, "test rows")[1]
+    kept, other = drawn_from(side.sample, _MOST_ROWS, rng, f"{side.name} rows")
+    tables = evaluation.table[names].take(own.identities), side.table[names].take(kept)
     inputs, domains = pd.concat(tables, ignore_index=True), _domains(own, other)
     if keep_copies:
         domains = _with_copies_together(domains, inputs, rng)
