@@ -33,15 +33,12 @@ def available_threads() -> int:
 def side_by_side(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
-    """Apply a function to each item, on joblib workers that divide the available threads.
+    """Apply a function to each item, on workers that divide the available threads.
 
-    They are threads, unless the caller's `joblib.parallel_config` names another backend.
+    They are threads whatever the caller's `joblib.parallel_config`, since they share caches.
     """
-    backend, usual = get_active_backend(prefer="threads")
+    backend, usual = get_active_backend(prefer="threads", require="sharedmem")
     workers = min(backend.effective_n_jobs(usual or 1 if n_jobs is None else n_jobs), len(items))
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads")
-    if not getattr(backend, "supports_sharedmem", False):  # It limits its own processes.
-        return list(parallel(map(delayed(function), items)))
     if workers < 2:
         return [function(item) for item in items]
     share = max(available_threads() // workers, 1)
@@ -63,4 +60,4 @@ def side_by_side(
             _share.reset(token)
 
     with libraries.limit(limits=limits("blas")):
-        return list(parallel(map(delayed(within_share), items)))
+        return list(Parallel(workers, require="sharedmem")(map(delayed(within_share), items)))

@@ -84,6 +84,8 @@ def standardised_columns(evaluation: Evaluation) -> tuple[str, ...]:
 
 
 def _exposure(step: Step, evaluation: Evaluation, train: Array) -> Exposure:
+    if step.is_last and evaluation.source.ration:
+        return Exposure(step, "unknown")  # `max_refits` is kept for fits of the whole model.
     given = _statistics(step.transformer)
 
     def fitted_on(rows: Array) -> Statistics:

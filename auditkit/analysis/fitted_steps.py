@@ -1,7 +1,7 @@
 """Walk the fitted transformers of a model, each with the input that it gets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,15 @@ from auditkit.data.sample import Array
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A transformer, its input for all rows, and the outermost FrozenEstimator around it."""
+    """A transformer, its input for all rows, and the outermost FrozenEstimator around it.
+
+    The last step is the model itself where that can transform too, as a stack of models can.
+    """
 
     transformer: Any
     inputs: Any
     frozen: Any = None
+    is_last: bool = True
 
     @property
     def name(self) -> str:
@@ -55,7 +59,7 @@ def fitted_steps(estimator: Any, inputs: Any, frozen: Any = None) -> Iterator[St
         for step in earlier:
             # Samplers and "passthrough" leave the rows of a prediction as they are.
             if hasattr(step, "transform"):
-                yield from fitted_steps(step, inputs, frozen)
+                yield from (replace(s, is_last=False) for s in fitted_steps(step, inputs, frozen))
                 inputs = step.transform(inputs.copy())
         yield from fitted_steps(last, inputs, frozen)
     elif isinstance(estimator, ColumnTransformer):

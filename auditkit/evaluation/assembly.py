@@ -20,6 +20,7 @@ from auditkit.evaluation.evaluation import CannotScore, Evaluation
 from auditkit.evaluation.headline import threshold_note, with_headline
 from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of
+from auditkit.evaluation.ration import Ration
 from auditkit.evaluation.source import Source
 from auditkit.evaluation.splits import NO_ROWS, Split
 from auditkit.evaluation.tables import observations, origins_of, read, stacked, with_dates_parsed
@@ -87,7 +88,7 @@ def assemble(
     given = given_output(table, roles, labels, scored)
     source = reference if adapted is None and given is None else Source(adapted, given)
     if max_refits is not None:
-        source = source.rationed(max_refits + must_fit * len(splits))
+        source = source.rationed(Ration(max_refits + must_fit * len(splits)))
     evaluation = Evaluation(
         table=table,
         y=y,

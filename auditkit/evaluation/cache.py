@@ -17,20 +17,19 @@ def digest(rows: Array) -> bytes:
 
 
 class Cache(Generic[T]):
-    """Keeps the `size` most recently used values."""
+    """Keeps the `size` most recently used values. Threads that want one value make it once."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._values: dict[Hashable, T] = {}
+        self._slots: dict[Hashable, tuple[Lock, list[T]]] = {}
         self._lock = Lock()
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
-            value = self._values.pop(key, None)
-        if value is None:
-            value = make()
-        with self._lock:
-            self._values[key] = value
-            if len(self._values) > self._size:
-                del self._values[next(iter(self._values))]
-        return value
+            making, held = self._slots[key] = self._slots.pop(key, (Lock(), []))
+            if len(self._slots) > self._size:
+                del self._slots[next(iter(self._slots))]
+        with making:
+            if not held:
+                held.append(make())
+        return held[0]

@@ -22,9 +22,9 @@ class Source:
     fits: Cache[Model] = field(default_factory=lambda: Cache(_MODELS_KEPT), repr=False)
     outputs: Cache[Output] = field(default_factory=lambda: Cache(_OUTPUTS_KEPT), repr=False)
 
-    def rationed(self, most: int) -> "Source":
-        """The source with at most this many fits, of which none is forgotten and made again."""
-        return replace(self, ration=Ration(most), fits=Cache(most))
+    def rationed(self, ration: Ration | None) -> "Source":
+        """The source with its fits under any ration. None is then forgotten and made again."""
+        return replace(self, ration=ration, fits=Cache(ration.most)) if ration else self
 
     @property
     def name(self) -> str:

@@ -1,7 +1,11 @@
 """`max_refits`: fits go to the worthiest findings, and the rest are priced by masking."""
 
+import time
+
+import joblib
 import numpy as np
 import pytest
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -104,6 +108,36 @@ def test_one_refit_shows_a_model_that_knows_its_test_rows():
 def test_threads_do_not_change_what_is_cut():
     one, three = (audited(max_refits=4, n_jobs=jobs)[0] for jobs in (1, 3))
     assert one.to_dict() | {"provenance": None} == three.to_dict() | {"provenance": None}
+
+
+def test_splits_that_share_their_train_rows_share_one_fit_between_threads():
+    rows, fits = np.arange(300), []
+
+    def fit(X, y):
+        fits.append(len(y))
+        time.sleep(0.05)  # Lets the other thread ask meanwhile.
+        return LogisticRegression().fit(X, y)
+
+    cv = [(rows[:200], rows[200:250]), (rows[:200], rows[250:])]
+    ak.audit(TABLE, target="y", fit=fit, cv=cv, n_jobs=2, max_refits=0, checks="duplicate-rows")
+    assert fits == [200]
+
+
+def test_a_callers_pool_of_processes_changes_nothing():
+    with joblib.parallel_config("loky", n_jobs=2):
+        within, fits = audited(max_refits=4, n_jobs=2)
+    assert (within.headline, fits) == (audited(max_refits=4)[0].headline, 6)
+
+
+@pytest.mark.parametrize(("most", "status"), [(0, "inconclusive"), (1, "passed")])
+def test_a_model_that_can_also_transform_is_not_refitted_as_a_step(most, status):
+    train = TABLE[:200]
+    model = VotingClassifier([("only", Counted())], voting="soft")
+    model.fit(train.drop(columns="y"), train["y"])
+    given, Counted.fits = {"train": train, "model": model, "checks": "preprocessing-leak"}, 0
+    report = ak.audit(TABLE[200:], target="y", max_refits=most, **given)
+    (probed,) = (result for result in report.checks if result.name == "preprocessing-leak")
+    assert (Counted.fits, probed.status) == (most, status)
 
 
 def test_a_negative_cap_is_refused():
