@@ -30,6 +30,11 @@ def paired_auc(rows, timed_at):
     y, old, new = two_models(rows)
     ours = partial(ak.compare, y, {"old": old, "new": new}, method="bootstrap")
     seconds, found = timed(ours, repeats=7)
+    # The peer's few resamples would miss an error that is half too large, and it cannot pair.
+    delong = ours(method="delong")
+    for kind in ("estimates", "differences"):
+        for name, exact in getattr(delong, kind).items():
+            require_same(getattr(found, kind)[name], exact.value, exact.standard_error, RESAMPLES)
 
     def theirs(sampling, n_resamples):
         engine = rapidstats.Bootstrap(
@@ -47,7 +52,7 @@ def paired_auc(rows, timed_at):
             against=f"rapidstats, {mode} sampling, both models, scaled from {timed_at} resamples",
             theirs=peer_seconds,
             at_least=200,
-            checked="AUCs to 1e-6, errors within chance",
+            checked="AUCs to 1e-6, errors within chance of the peer's and of DeLong's",
         )
 
 

@@ -3,11 +3,14 @@
 Both run a beam of 8 to depth 3, over each category and both sides of 31 cuts of each number.
 pysubgroup searches all rows once, for raw errors. auditkit searches each half, for errors beyond
 what the scores foretell, and tests what it finds on the other half.
+
+pysubgroup converts a column of text anew for each rule, so it is given integer codes, made untimed.
 """
 
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import auditkit as ak
 from benchmarks.slice_power import SLICES, table_of
@@ -37,8 +40,10 @@ def run(small):
     columns = ["sex", "age", "x5"] if small else list(table.columns.drop(["y", "p"]))
     search = partial(ak.find_slices, table, target="y", scores="p", columns=columns)
     ours, found = timed(search, 1 if small else 3)
+    texts = table.select_dtypes(exclude="number")
+    coded = table.assign(**{name: pd.factorize(texts[name])[0] for name in texts})
     theirs, subgroup = timed(
-        partial(best_subgroup, table, columns, 10 if small else 32), 1 if small else 2
+        partial(best_subgroup, coded, columns, 10 if small else 32), 1 if small else 2
     )
     planted = table.eval(PLANTED).to_numpy()
     overlaps = [
