@@ -10,9 +10,9 @@ import argparse
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import binomtest
 
 import auditkit as ak
-from auditkit.stats.proportions import wilson
 
 # Log odds with this spread give an AUC of 0.90.
 _EFFECTS = 2.7 * np.array([0.6, 0.5, 0.5, 0.3, 0.22])
@@ -64,8 +64,8 @@ def main() -> None:
     ]
     for name, rows, kind in settings:
         hits = sum(is_found(seed, rows, SLICES.get(name), kind) for seed in seeds)
-        rate = wilson(hits, len(seeds))
-        print(f"{name:22} {rows:6,} {kind:14} {rate.value:6.1%} [{rate.low:.1%}, {rate.high:.1%}]")
+        low, high = binomtest(hits, len(seeds)).proportion_ci(method="wilson")
+        print(f"{name:22} {rows:6,} {kind:14} {hits / len(seeds):6.1%} [{low:.1%}, {high:.1%}]")
 
 
 if __name__ == "__main__":

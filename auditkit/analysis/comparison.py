@@ -16,9 +16,10 @@ from auditkit.data.validation import require_columns
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.design import is_on_side, rows_by_side
 from auditkit.metrics.registry import get
-from auditkit.stats.comparing import compare, compare_samples
+from auditkit.stats.comparing import compare
 from auditkit.stats.merged.columns import draw_for, samples_of_columns
 from auditkit.stats.results import Comparison
+from auditkit.stats.verdicts import compare_samples
 
 _USUAL_METRIC = {
     "binary": "roc_auc",

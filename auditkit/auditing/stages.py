@@ -71,13 +71,29 @@ class Proceedings:
             return _ended(check, "errored", f"{type(error).__name__}: {error}")
 
     def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
-        is_repairing = check.stage != "model"
         self._serve(check, None)
-        seen = current = self._seen_by(check)
+        seen = self._seen_by(check)
         with noting_samples() as samples:
             signals = adjusted(_search(check, seen, options))
         if sampled := "; ".join(samples.values()):
             signals = [replace(s, evidence={**s.evidence, "sampled": sampled}) for s in signals]
+        rulings, repaired = self._rule(check, alpha, signals, seen)
+        self._record(check, rulings)
+        if check.stage != "model":
+            made = [repair for repair in repaired.repairs if repair not in self.current.repairs]
+            self.current = repaired if seen is self.current else following(self.current, made)
+        if check.family == "requirements" and check.name not in self._causes():
+            # To waive one missed requirement does not settle another that is in doubt.
+            rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
+        result = result_of(check, rulings, alpha, seen)
+        if sampled and result.reason:
+            return replace(result, reason=f"{result.reason} Sampled: {sampled}.")
+        return result
+
+    def _rule(
+        self, check: Check, alpha: float, signals: list[Signal], current: Evaluation
+    ) -> tuple[list[Ruling], Evaluation]:
+        """A ruling on each signal, and the evaluation with the repairs of those that count."""
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
         judge = Judge(check, alpha / max(n_families, 1), self.reported, self._causes())
@@ -88,22 +104,15 @@ class Proceedings:
             counts = ruling.is_flagged and not self.waiver_for(check.name, signal.columns)
             if counts and ruling.pricing and ruling.pricing.repaired:
                 current = ruling.pricing.repaired
+        return rulings, current
+
+    def _record(self, check: Check, rulings: list[Ruling]) -> None:
         for cause in by_cause(rulings):
             lead = cause[0].signal
             finding = finding_of(check, cause, self.waiver_for(check.name, lead.columns))
             self.findings.append(finding)
-            if finding.counts and (is_repairing or lead.repair):
+            if finding.counts and (check.stage != "model" or lead.repair):
                 self._add(Flaw(finding, lead.repair))
-        if is_repairing:
-            made = [repair for repair in current.repairs if repair not in self.current.repairs]
-            self.current = current if seen is self.current else following(self.current, made)
-        if check.family == "requirements" and check.name not in self._causes():
-            # To waive one missed requirement does not settle another that is in doubt.
-            rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
-        result = result_of(check, rulings, alpha, seen)
-        if sampled and result.reason:
-            return replace(result, reason=f"{result.reason} Sampled: {sampled}.")
-        return result
 
     def _serve(self, check: Check, columns: tuple[str, ...] | None) -> None:
         if ration := self.reported.source.ration:

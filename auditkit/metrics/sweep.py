@@ -58,10 +58,8 @@ class Sweep:
         if self.has_ties:
             sizes = np.diff(np.flatnonzero(self.is_end), prepend=-1)
             if_positive, if_negative = np.repeat(if_positive, sizes), np.repeat(if_negative, sizes)
-        chosen, values = (
-            np.where(self.positive, if_positive, if_negative),
-            np.empty(len(self.order)),
-        )
+        chosen = np.where(self.positive, if_positive, if_negative)
+        values = np.empty(len(self.order))
         values[self.order] = self.mass * chosen if self._is_weighted else chosen
         return values
 

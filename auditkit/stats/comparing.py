@@ -3,24 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Sample
 from auditkit.errors import InputError, listing
 from auditkit.metrics.defining import sample_for
 from auditkit.metrics.registry import Metric, MetricLike, get
-from auditkit.metrics.statistic import sentences
-from auditkit.stats.contrast import Contrast
-from auditkit.stats.folds import across_folds
-from auditkit.stats.intervals import critical_value, two_sided_p
-from auditkit.stats.measurement import Measurement
-from auditkit.stats.measuring import measure_together
 from auditkit.stats.merged.columns import any_dask, samples_of_series
-from auditkit.stats.multiplicity import largest_z
-from auditkit.stats.power import rows_needed
-from auditkit.stats.results import Comparison, Estimate, ModelDifference
+from auditkit.stats.results import Comparison
+from auditkit.stats.verdicts import compare_samples
 
 
 def compare(
@@ -99,30 +92,6 @@ def compare(
     return compare_samples(named, chosen, margin, method, n_resamples, seed)
 
 
-def compare_samples(
-    samples: Mapping[str, Sample],
-    metric: Metric,
-    margin: float | None,
-    method: str = "auto",
-    n_resamples: int = 1000,
-    seed: int = 0,
-) -> Comparison:
-    """`compare`, once each model's output is read."""
-    each_model = list(samples.values())
-    if len({sample.task for sample in each_model}) > 1:
-        raise InputError("The models predict different classes. Pass classes= to name them all.")
-    found = measure_together(each_model, metric, method, n_resamples, seed)
-    if each_model[0].folds is not None:
-        found = [across_folds(m, metric) if isinstance(m, Measurement) else m for m in found]
-    measurements = {}
-    for name, each in zip(samples, found, strict=True):
-        if not isinstance(each, Measurement):
-            raise InputError(f"{metric.name} is undefined for {name!r}. {each.note}")
-        measurements[name] = each
-    differences = _differences(measurements, metric, margin, seed)
-    return Comparison(metric.name, _estimates(measurements, seed), differences)
-
-
 def _outputs(scores: Any) -> dict[str, Any]:
     if not hasattr(scores, "keys") or len(dict(scores)) < 2:
         raise InputError(
@@ -158,66 +127,3 @@ def _kept_apart(samples: list[Sample], groups: dict[str, Any]) -> list[Sample]:
         replace(sample, rows=start + np.arange(len(sample)))
         for sample, start in zip(samples, starts, strict=False)
     ]
-
-
-class _Family:
-    """Estimates whose intervals must all hold at once."""
-
-    def __init__(self, members: Sequence[Measurement | Contrast], seed: int) -> None:
-        varying = [member.deviations for member in members if member.error > 0]
-        self.largest: Array | None = None
-        self.note: str | None = None
-        if len(varying) > 1:
-            self.largest, self.size = largest_z(np.array(varying), seed), len(varying)
-            self.note = f"The interval holds for all {len(members)} at once."
-
-    def alpha(self, overall: float) -> float:
-        """The error rate for each that gives this one for all."""
-        if self.largest is None:
-            return overall
-        return min(two_sided_p(float(np.quantile(self.largest, 1 - overall)), 1), overall)
-
-    def p_value(self, alone: float) -> float:
-        if self.largest is None or not alone > 0:
-            return alone
-        beyond = float(np.mean(self.largest >= critical_value(alone)))
-        # Too far out for the draws to tell, Bonferroni's bound takes over.
-        return max(beyond, alone) if beyond > 0.001 else min(alone * self.size, 0.001)
-
-
-def _estimates(measurements: dict[str, Measurement], seed: int) -> dict[str, Estimate]:
-    family = _Family(list(measurements.values()) if len(measurements) > 2 else [], seed)
-    estimates = {name: each.estimate(family.alpha(0.05)) for name, each in measurements.items()}
-    return {name: replace(e, note=sentences(e.note, family.note)) for name, e in estimates.items()}
-
-
-def _differences(
-    measurements: dict[str, Measurement], metric: Metric, margin: float | None, seed: int
-) -> dict[str, ModelDifference]:
-    (_, baseline), *others = measurements.items()
-    contrasts = {name: Contrast(baseline, other) for name, other in others}
-    family = _Family(list(contrasts.values()), seed)
-    return {name: _judged(each, family, metric, margin) for name, each in contrasts.items()}
-
-
-def _judged(
-    contrast: Contrast, family: _Family, metric: Metric, margin: float | None
-) -> ModelDifference:
-    found = contrast.difference(family.alpha(0.05))
-    found = replace(
-        found, p_value=family.p_value(found.p_value), note=sentences(found.note, family.note)
-    )
-    sign = 1 if metric.direction == "higher" else -1
-    # Two one-sided tests at 5% each amount to a 90% interval.
-    least_gain, most_gain = sorted(sign * limit for limit in contrast.limits(family.alpha(0.1)))
-    verdict: Literal["better", "worse", "equivalent", "inconclusive"] = "inconclusive"
-    if margin is not None and -margin < least_gain and most_gain < margin:
-        verdict = "equivalent"
-    elif found.low > 0 or found.high < 0:
-        verdict = "better" if sign * found.value > 0 else "worse"
-    return ModelDifference(
-        **vars(found),
-        verdict=verdict,
-        non_inferior=None if margin is None else bool(least_gain > -margin),
-        rows_needed=rows_needed(found.value, found.standard_error, found.n, family.alpha(0.05)),
-    )

@@ -1,9 +1,14 @@
 """Adjustments for testing several things at once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from auditkit.data.sample import Array
+from auditkit.stats.contrast import Contrast
+from auditkit.stats.intervals import critical_value, two_sided_p
+from auditkit.stats.measurement import Measurement
 
 _NORMAL_DRAWS = 20_000
 
@@ -16,7 +21,32 @@ def holm(p_values: ArrayLike) -> Array:
     return p
 
 
-def largest_z(deviations: Array, seed: int) -> Array:
+class Family:
+    """Estimates whose intervals must all hold at once."""
+
+    def __init__(self, members: Sequence[Measurement | Contrast], seed: int) -> None:
+        varying = [member.deviations for member in members if member.error > 0]
+        self.largest: Array | None = None
+        self.note: str | None = None
+        if len(varying) > 1:
+            self.largest, self.size = _largest_z(np.array(varying), seed), len(varying)
+            self.note = f"The interval holds for all {len(members)} at once."
+
+    def alpha(self, overall: float) -> float:
+        """The error rate for each that gives this one for all."""
+        if self.largest is None:
+            return overall
+        return min(two_sided_p(float(np.quantile(self.largest, 1 - overall)), 1), overall)
+
+    def p_value(self, alone: float) -> float:
+        if self.largest is None or not alone > 0:
+            return alone
+        beyond = float(np.mean(self.largest >= critical_value(alone)))
+        # Too far out for the draws to tell, Bonferroni's bound takes over.
+        return max(beyond, alone) if beyond > 0.001 else min(alone * self.size, 0.001)
+
+
+def _largest_z(deviations: Array, seed: int) -> Array:
     """Draws of the largest |z| among estimates, given a line of deviations for each."""
     covariance = deviations @ deviations.T
     errors = np.sqrt(np.diag(covariance))

@@ -1,25 +1,12 @@
-"""Intervals and tests for counts of successes."""
+"""The test of a count of successes whose chances differ."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaincc, ndtr
 
 from auditkit.data.sample import Array
-from auditkit.stats.intervals import critical_value, wilson_limits
-from auditkit.stats.results import Estimate
 
 _EXACT_UP_TO_VARIANCE = 25
-
-
-def wilson(successes: float, n: float) -> Estimate:
-    """A proportion with Wilson's 95% interval."""
-    if n <= 0:
-        return Estimate(np.nan, np.nan, np.nan, np.nan, "wilson", 0, "There are no rows.")
-    share = float(successes / n)
-    low, high = wilson_limits(share, float(n), critical_value(0.05))
-    error = float(np.sqrt(share * (1 - share) / n))
-    low, high = min(max(low, 0.0), share), max(min(high, 1.0), share)
-    return Estimate(share, low, high, error, "wilson", round(n))
 
 
 def poisson_binomial_tail(k: float, probabilities: ArrayLike) -> float:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
 
 from auditkit.errors import InputError
 from auditkit.stats.notation import with_interval
@@ -104,6 +104,21 @@ class ThresholdChoice:
     threshold: float
     estimates: Mapping[str, Estimate]
     note: str
+
+
+AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
+
+
+def shortfall(estimate: AnyEstimate, ideal: float = 0.0) -> AnyEstimate:
+    """How far the estimate lies below `ideal`, with its interval."""
+    value, low, high = (ideal - each for each in (estimate.value, estimate.high, estimate.low))
+    return replace(estimate, value=value, low=low, high=high)
+
+
+def distance(estimate: AnyEstimate, ideal: float = 0.0) -> AnyEstimate:
+    """How far the estimate is from `ideal`, in the direction in which it errs."""
+    below = shortfall(estimate, ideal)
+    return below if below.value > 0 else shortfall(below)
 
 
 def one_sided(difference: Difference) -> float:

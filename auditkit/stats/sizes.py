@@ -10,7 +10,7 @@ def rows_by_class(sample: Sample) -> Array:
     """The observations in each class, or in all where there are no classes."""
     if sample.classes:
         return np.bincount(sample.y, sample.observations, len(sample.classes))
-    return sample.observations.sum(keepdims=True)
+    return np.array([sample.observations.sum()])
 
 
 def clusters_by_kind(sample: Sample) -> dict[str, int]:

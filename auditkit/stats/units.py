@@ -71,7 +71,8 @@ def row_units(samples: Sequence[Sample]) -> list[Units]:
     else:
         codes, keys = pd.factorize(np.concatenate([sample.identities for sample in samples]))
         of_rows = _split(codes, samples)
-    copies = (np.ones if any(s.counts is not None for s in samples) else ones)(len(keys))
+    are_counted = any(sample.counts is not None for sample in samples)
+    copies = np.ones(len(keys)) if are_counted else ones(len(keys))
     for sample, of_row in zip(samples, of_rows, strict=True):
         if sample.counts is not None:
             copies[of_row] = np.maximum(sample.counts, 1)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from auditkit.stats.intervals import critical_value, wilson_limits
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.multiplicity import holm
-from auditkit.stats.proportions import poisson_binomial_tail, wilson
+from auditkit.stats.proportions import poisson_binomial_tail
 
 approx = pytest.approx
 
@@ -20,10 +21,9 @@ def test_holm():
 
 @pytest.mark.parametrize("successes", [0, 7, 20])
 def test_wilson(successes):
-    found = wilson(successes, 20)
+    found = wilson_limits(successes / 20, 20, critical_value(0.05))
     expected = stats.binomtest(successes, 20).proportion_ci(method="wilson")
-    assert (found.low, found.high) == approx(tuple(expected))
-    assert np.isnan(wilson(0, 0).value)
+    assert found == approx(tuple(expected))
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,10 @@ from auditkit.evaluation.repairs.luck import DiscountLuck
 from auditkit.evaluation.scorings import scoring_of
 from auditkit.stats.notation import counted, number
 
-_NEEDS = (
-    Need(lambda e: e.roles.ledger, "a record of the test set's scorings: pass ledger="),
-    Need(lambda e: not e.source.is_reference, "a model of your own: pass model= or scores="),
-)
+_LEDGER = Need(lambda e: e.roles.ledger, "a record of the test set's scorings: pass ledger=")
 
 
-@check(family="contamination", stage="rows", about="model", needs=_NEEDS, tests=False)
+@check(family="contamination", stage="rows", about="model", needs=(_LEDGER, "yours"), tests=False)
 def holdout_reuse(evaluation: Evaluation) -> Iterator[Signal]:
     """How often was this test set used to choose, and what did that add?
 

@@ -1,12 +1,12 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 from auditkit.analysis.leaks.declarations import declared
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.peeling import Peeling
 from auditkit.analysis.leaks.screen import screen_of
 from auditkit.checks.check import check
-from auditkit.checks.leakage.wording import available_line, title_of
+from auditkit.checks.leakage.wording import available_line, signal_of
 from auditkit.checks.needs import NEEDS, Need
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
@@ -101,16 +101,12 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
 
 
 def _found(evaluation: Evaluation, leaks: Sequence[Leak], **evidence: object) -> Signal:
-    columns = tuple(leak.column for leak in leaks)
+    found = signal_of(leaks, **evidence)
     unsettled = [leak.column for leak in leaks if leak.pattern not in ("target", "declared")]
-    return Signal(
-        title_of(leaks),
-        "proof" if leaks[0].is_proven else "rule",
-        columns,
-        repair=DropColumns(columns),
-        question=_question(unsettled) if unsettled else None,
-        answer=available_line(evaluation, unsettled) if unsettled else None,
-        evidence={"leaks": [asdict(leak) for leak in leaks], **evidence},
+    if not unsettled:
+        return found
+    return replace(
+        found, question=_question(unsettled), answer=available_line(evaluation, unsettled)
     )
 
 

@@ -1,13 +1,12 @@
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
 
 from auditkit.analysis.leaks.encodings import leaky_encodings
 from auditkit.checks.check import check
-from auditkit.checks.leakage.wording import title_of
+from auditkit.checks.leakage.wording import signal_of
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.evaluation.repairs.columns import DropColumns
 
 
 @check(
@@ -49,12 +48,6 @@ def target_encoding_leak(evaluation: Evaluation) -> Iterator[Signal]:
     if not leaks:
         yield Signal("No input follows the mean label of train and test rows together.", "clear")
         return
-    columns = tuple(leak.column for leak in leaks)
-    yield Signal(
-        title_of(leaks),
-        "proof" if leaks[0].is_proven else "rule",
-        columns,
-        repair=DropColumns(columns),
-        advice=f"Compute {listing(columns)} from train rows only, inside the model's pipeline.",
-        evidence={"leaks": [asdict(leak) for leak in leaks]},
-    )
+    found = signal_of(leaks)
+    advice = f"Compute {listing(found.columns)} from train rows only, inside the model's pipeline."
+    yield replace(found, advice=advice)

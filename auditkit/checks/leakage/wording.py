@@ -1,14 +1,29 @@
 """How the leakage checks word what they found, and the line with which a user answers."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 
 from auditkit.analysis.leaks.leak import Leak
+from auditkit.checks.signal import Signal
 from auditkit.data.declaring import toml_line
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.evaluation.repairs.columns import DropColumns
 
 
-def title_of(leaks: Sequence[Leak]) -> str:
+def signal_of(leaks: Sequence[Leak], **evidence: object) -> Signal:
+    """The leaks as one finding, which is as certain as the first, and priced by dropping all."""
+    columns = tuple(leak.column for leak in leaks)
+    return Signal(
+        _title(leaks),
+        "proof" if leaks[0].is_proven else "rule",
+        columns,
+        repair=DropColumns(columns),
+        evidence={"leaks": [asdict(leak) for leak in leaks], **evidence},
+    )
+
+
+def _title(leaks: Sequence[Leak]) -> str:
     """The first leak's reason, and the names of those that it does not mention."""
     lead, *rest = leaks
     others = [leak for leak in rest if repr(leak.column) not in lead.reason]

@@ -16,7 +16,7 @@ from auditkit.stats.intervals import two_sided_p
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.measuring import measure
 from auditkit.stats.notation import percent, with_interval
-from auditkit.stats.results import Estimate
+from auditkit.stats.results import distance
 
 _PROBABILITIES = Need(
     lambda e: not np.isnan(get("brier").value_or_nan(e.sample)), "scores that are probabilities"
@@ -66,7 +66,7 @@ def _slope(sample: Sample, least_slope: float) -> Signal:
     if np.isnan(slope.value):
         return Signal(f"The calibration slope is undefined. {slope.note}", "undecided")
     is_extreme = slope.value < 1
-    effect, floor = _distance(slope, 1), 1 - least_slope if is_extreme else 1 / least_slope - 1
+    effect, floor = distance(slope, 1), 1 - least_slope if is_extreme else 1 / least_slope - 1
     lean = ""
     if effect.value > floor:
         lean = f": the probabilities lean to being too {'extreme' if is_extreme else 'timid'}"
@@ -99,19 +99,12 @@ def _level(sample: Sample, level_error: float) -> Signal:
         f"The mean probability of {what} is {percent(said)}, and it occurs in {percent(seen)} of "
         "the test rows.",
         "test",
-        effect=_distance(gap, 0),
+        effect=distance(gap),
         quantity="the gap",
         floor=level_error * min(seen, 1 - seen) if is_binary else _CONFIDENCE_FLOOR,
         p_value=_p_value(gap.value, float(error), sample),
         evidence={"mean_probability": said, "observed_rate": seen},
     )
-
-
-def _distance(estimate: Estimate, ideal: float) -> Estimate:
-    """How far the estimate is from its ideal, in the direction in which it errs."""
-    sign = 1 if estimate.value >= ideal else -1
-    low, high = sorted(sign * (limit - ideal) for limit in (estimate.low, estimate.high))
-    return replace(estimate, value=abs(estimate.value - ideal), low=low, high=high)
 
 
 def _p_value(value: float, error: float, sample: Sample) -> float:

@@ -12,7 +12,7 @@ from auditkit.checks.wording import share
 from auditkit.data.images.mask import Mask, rectangle
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.notation import metric_name, number, point, with_interval
-from auditkit.stats.results import Difference, one_sided
+from auditkit.stats.results import distance, one_sided
 
 # Outputs that are not probabilities are read in spans of this many standard deviations.
 _SPAN = 4
@@ -122,7 +122,7 @@ def _on_removal(artefact: Artefact, least: float, serious: float) -> Iterator[Si
             on_score,
             title=f"Inpainting the artefact changes the mean {output_names(evaluation)[at]} by "
             f"{with_interval(shifts[at])}, net of the edit's own effect.",
-            effect=_size_of(shifts[at]),
+            effect=distance(shifts[at]),
             quantity="the change",
             floor=least * span,
             p_value=min(shifts[at].p_value * len(shifts), 1),
@@ -140,12 +140,6 @@ def _span(evaluation: Evaluation, output: int) -> float:
     outputs = outputs_of(evaluation.out_of_fold)[:, output]
     are_shares = evaluation.labels.classes and 0 <= outputs.min() <= outputs.max() <= 1
     return 1 if are_shares else _SPAN * outputs.std() or 1
-
-
-def _size_of(shift: Difference) -> Difference:
-    if shift.value >= 0:
-        return shift
-    return replace(shift, value=-shift.value, low=-shift.high, high=-shift.low)
 
 
 def _on_occlusion(evaluation: Evaluation) -> Signal:

@@ -13,7 +13,7 @@ from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.strata import WithinStrata
-from auditkit.stats.results import one_sided
+from auditkit.stats.results import one_sided, shortfall
 
 _LEAST_USABLE = 0.5
 _SETTLING_AUC = 0.85
@@ -101,7 +101,7 @@ def _gap(stratified: Stratified, floor: float, leave_out: bool) -> Signal:
         # a gap in small strata even if they have nothing to do with the label.
         p_value = float(np.fmax(p_value, p_unlinked(stratified)))
     if stratified.is_reversed and gap.value < 0:
-        p_value, gap = gap.p_value, replace(gap, value=-gap.value, low=-gap.high, high=-gap.low)
+        p_value, gap = gap.p_value, shortfall(gap)
     is_large = gap.value >= floor
     repair = WithinStrata(strata.codes, strata.what)
     signal = Signal(

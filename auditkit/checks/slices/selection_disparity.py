@@ -8,7 +8,7 @@ from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.stats.results import Estimate
+from auditkit.stats.results import Estimate, shortfall
 
 _FOUR_FIFTHS = 0.8
 _RATE_FLOOR = 0.10
@@ -101,7 +101,7 @@ def _test(found: Parity, group: str, gap: Gap, label: int | None, column: str) -
     if label is None:
         ratio = found.ratio(group)
         title += f": an impact ratio of {ratio.value:.2f}" if gap.baseline else ""
-        effect = replace(ratio, value=1 - ratio.value, low=1 - ratio.high, high=1 - ratio.low)
+        effect = shortfall(ratio, 1)
         quantity, floor = "the shortfall of the impact ratio from 1", round(1 - _FOUR_FIFTHS, 2)
     return Signal(
         f"{title}.",

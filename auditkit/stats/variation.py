@@ -1,0 +1,120 @@
+"""How one statistic would vary from sample to sample: by its influence, or by resampling."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.sample import Array, Sample
+from auditkit.metrics.registry import Metric
+from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.stats.bootstrap import replicates
+from auditkit.stats.measurement import SKEWED, Measurement
+from auditkit.stats.units import Units
+
+_FEW_UNITS = 10
+_FEW_PER_FOLD = 5
+_CLOSED_FORMS = {"auc": "delong", "proportion": "wilson", "f1": "wilson", "bounded": "wilson"}
+
+
+def with_variation(
+    sample: Sample,
+    statistic: Statistic,
+    metric: Metric,
+    rows: Units,
+    units: Units,
+    *,
+    must_resample: bool,
+    n_resamples: int,
+    seed: int,
+) -> Measurement:
+    """The statistic with its deviations, in closed form unless it has none or must be resampled."""
+    # The bootstrap needs the rows' influence only to correct for skew.
+    is_needed = not must_resample or statistic.shape in SKEWED
+    influence = _influence(sample, statistic, metric) if is_needed else None
+    measurement = _linearised(sample, statistic, influence, metric, rows, units)
+    if must_resample or influence is None:
+        measurement = _resampled(measurement, n_resamples, seed)
+    return _allowing_for_size(measurement)
+
+
+def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Array | None:
+    """A fold with only a few entities of a class cannot show how they vary; all folds can."""
+    if sample.folds is not None and sample.entities is not None and statistic.shape == "auc":
+        cells = pd.DataFrame({"fold": sample.folds, "y": sample.y, "entity": sample.entities})
+        if cells.groupby(["y", "fold"])["entity"].nunique().min() < _FEW_PER_FOLD:
+            return metric.statistic(replace(sample, folds=None)).influence()
+    return statistic.influence()
+
+
+def _linearised(
+    sample: Sample,
+    statistic: Statistic,
+    influence: Array | None,
+    metric: Metric,
+    rows: Units,
+    units: Units,
+) -> Measurement:
+    deviations, skewness = np.empty(0), 0.0
+    if influence is not None:
+        root = 1.0 if units.are_single else np.sqrt(units.copies)
+        deviations = units.total(influence) / root
+        if statistic.shape in SKEWED and (length := np.linalg.norm(deviations)):
+            scaled = deviations / length
+            skewness = float((scaled * scaled) @ (scaled / root))
+    return Measurement(
+        sample=sample,
+        statistic=statistic,
+        bounds=metric.bounds,
+        rows=rows,
+        units=units,
+        deviations=deviations,
+        degrees=statistic.degrees,
+        method=_CLOSED_FORMS.get(statistic.shape, "t"),
+        skewness=skewness,
+    )
+
+
+def _resampled(measurement: Measurement, n_resamples: int, seed: int) -> Measurement:
+    values = replicates(measurement.statistic, measurement.units, n_resamples, seed)
+    defined = np.isfinite(values)
+    kept = int(defined.sum())
+    note = f"{n_resamples - kept:,} of {n_resamples:,} resamples had no value, and were skipped."
+    deviations = np.full(n_resamples, np.nan)
+    if kept > 1:
+        deviations = np.where(defined, values - values[defined].mean(), 0) / np.sqrt(kept - 1)
+    return replace(
+        measurement,
+        deviations=deviations,
+        method="bootstrap",
+        replicates=np.where(defined, values, np.nan),
+        note=note if kept < n_resamples else None,
+    )
+
+
+def _allowing_for_size(measurement: Measurement) -> Measurement:
+    """Widen for few entities, as the cluster jackknife does, or withhold the interval."""
+    units, mass = measurement.units, measurement.statistic.mass
+    count, clustered = units.count(mass), units.kind == "entities"
+    scale, degrees, note = 1.0, measurement.degrees, None
+    if count < 2 + clustered or degrees < 1:
+        scale, note = np.nan, f"There are too few {units.kind} for an interval."
+    elif measurement.statistic.shape == "auc" and _smaller_class(measurement) < 2:
+        scale, note = np.nan, "A class has only one row, or one entity, so there is no interval."
+    elif clustered:
+        # Counting unequal entities as equal drops coverage to 88% when a few hold most rows.
+        effective = max(round(units.effective_count(mass), 6), 3)
+        scale, degrees = np.sqrt(effective / (effective - 2)), effective - 2
+        if effective < _FEW_UNITS:
+            note = f"The interval rests on only {effective:.0f} entities, allowing for their sizes."
+    return replace(
+        measurement,
+        deviations=measurement.deviations if scale == 1 else measurement.deviations * scale,
+        degrees=degrees,
+        note=sentences(measurement.note, note),
+    )
+
+
+def _smaller_class(measurement: Measurement) -> int:
+    mass, positive = measurement.statistic.mass, measurement.statistic.tried
+    return min(map(measurement.units.count, (positive, mass - positive)))
