@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
-from auditkit.data.levels import cuts
+from auditkit.data.levels import commonest, cuts
 from auditkit.data.sample import Array
 
 _BINS = 32
@@ -88,9 +88,9 @@ def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]
 
 def _by_value(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
     coded = codes(column)
-    sizes = np.bincount(coded + 1)[1:]
-    common = np.argsort(-sizes, kind="stable")[:_MOST_VALUES]
-    renumbered = np.append(np.full(len(sizes), len(common)), len(common) + 1).astype(np.uint8)
+    ranked = commonest(coded[coded >= 0])
+    common = ranked[:_MOST_VALUES]
+    renumbered = np.append(np.full(len(ranked), len(common)), len(common) + 1).astype(np.uint8)
     renumbered[common] = np.arange(len(common))
     # Codes count up in order of appearance, so each is first seen where their maximum reaches it.
     first = np.searchsorted(np.maximum.accumulate(coded), common)

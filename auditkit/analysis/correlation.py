@@ -1,4 +1,4 @@
-"""Group columns that say nearly the same, so that one cannot stand in for another."""
+"""Correlations, and the groups of columns that say so nearly the same that they go together."""
 
 from itertools import combinations
 
@@ -27,6 +27,12 @@ def correlated_groups(frame: pd.DataFrame, rng: np.random.Generator) -> list[tup
     pairs = [*_close_in_rank(frame, numeric), *_close_in_information(frame, numeric)]
     groups = link(frame.shape[1], *np.array(pairs, dtype=np.int64).reshape(-1, 2).T)
     return [tuple(frame.columns[members]) for members in positions_by_code(groups)]
+
+
+def correlation(first: Array, second: Array) -> float:
+    """Pearson's, and 0 where either is constant."""
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / max(np.sqrt((first @ first) * (second @ second)), 1e-9))
 
 
 def unit_ranks(values: Array) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from auditkit.analysis.shapley import CELLS_AT_ONCE
-from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.masks import Borrowed, filled
@@ -73,7 +72,7 @@ def one_row_each(evaluation: Evaluation, most: int = _MOST_OBSERVATIONS) -> Eval
     if column is None:
         return evaluation
     counts = np.zeros(len(table), dtype=np.int64)
-    counts[evaluation.test_rows] = numbers(table[column])[evaluation.test_rows]
+    counts[evaluation.test_rows] = evaluation.counts[evaluation.test_rows]
     if (size := counts.sum()) > most:
         counts = evaluation.rng("one row each").binomial(counts, most / size)
         note_sample(counts.sum(), size, "observations")

@@ -24,7 +24,7 @@ _MOST_LISTED = 50
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("fail", "warn", "inconclusive", "info", "passed")
 
 
-def severity_of(ruling: Ruling) -> Severity:
+def _severity(ruling: Ruling) -> Severity:
     return ruling.outcome if ruling.outcome in ("fail", "warn") else "info"
 
 
@@ -42,7 +42,7 @@ def finding_of(check: Check, rulings: Sequence[Ruling], waiver: Waiver | None) -
     return Finding(
         check.name,
         check.family,
-        severity_of(lead),
+        _severity(lead),
         signal.title,
         signal.columns,
         signal.advice or (signal.repair.advice if signal.repair else None),
@@ -62,7 +62,7 @@ def by_cause(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
         if ruling.is_shown:
             signal = ruling.signal
             is_one_of_many = signal.basis == "test" and signal.repair is None
-            cause = (signal.columns, severity_of(ruling)) if is_one_of_many else ruling
+            cause = (signal.columns, _severity(ruling)) if is_one_of_many else ruling
             causes.setdefault(cause, []).append(ruling)
     # The largest of many effects is often that of the smallest group, and the most overestimated.
     return [

@@ -2,48 +2,33 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import joblib
-import numpy as np
 import pandas as pd
 
 from auditkit.analysis.chance_levels import CHANCE_LEVELS, EXACT_CHANCE
-from auditkit.analysis.permutation import Procedure, shuffled_runs
+from auditkit.analysis.permutation import Procedure
 from auditkit.auditing.findings import finding_of, result_of
-from auditkit.auditing.judge import Judge, Ruling
 from auditkit.auditing.listeners import publish
-from auditkit.auditing.pricing import Pricing
 from auditkit.auditing.provenance import provenance
 from auditkit.auditing.settings import Settings
+from auditkit.auditing.shuffles import ALPHA, ruling_on_shuffles
 from auditkit.auditing.verdict import verdict_of
 from auditkit.checks.contamination.preprocessing_leak import preprocessing_leak
-from auditkit.checks.signal import Signal
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array
 from auditkit.data.vectors import check_aligned, column
 from auditkit.errors import InputError, listing, suggestion
 from auditkit.evaluation.assembly import assemble
-from auditkit.evaluation.evaluation import Evaluation, floor_of
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 from auditkit.report.parts import Correction, Headline, Unrepaired
 from auditkit.report.report import Report
-from auditkit.stats.means import mean_estimate
-from auditkit.stats.notation import metric_name, number
-from auditkit.stats.results import Estimate, one_sided
+from auditkit.stats.results import Estimate
 
-_ALPHA = 0.005
-_ROUND = 20
-_MOST_ROUNDS = 5
 _FEWEST_PERMUTATIONS = 5
-_ADVICE = (
-    "Split first. Select columns, encode, oversample and tune on each split's train rows alone, "
-    "and keep each entity on one side."
-)
 _BLIND = "Only what evaluate does is tested. Work done on X beforehand and leaky columns are not."
 _BLUNT = (
     "Chance for this metric is the best that a model without skill can do. One that overfits does "
@@ -105,9 +90,9 @@ def audit_procedure(
     procedure = Procedure(evaluate, X, y, _with_chance_level(metric))
     labels, notes = _labels(procedure, entity, Settings(pos_label=pos_label, seed=seed))
     reported = procedure.score()
-    ruling = _ruling(procedure, labels, reported, n_permutations)
+    ruling = ruling_on_shuffles(procedure, labels, reported, n_permutations)
     findings = (finding_of(preprocessing_leak, [ruling], None),) if ruling.is_shown else ()
-    results = (result_of(preprocessing_leak, [ruling], _ALPHA, labels),)
+    results = (result_of(preprocessing_leak, [ruling], ALPHA, labels),)
     unrepaired = tuple(Unrepaired(f.check, f.title, f.unpriced or "") for f in findings)
     bare = "The procedure returns a bare number, so it has no interval."
     score = Estimate(reported, math.nan, math.nan, math.nan, "as returned", len(labels.y), bare)
@@ -179,56 +164,3 @@ def _labels(procedure: Procedure, entity: Any, settings: Settings) -> tuple[Eval
             "metric= that evaluate returns, or the classes as text."
         )
     return labels, notes
-
-
-def _ruling(
-    procedure: Procedure, labels: Evaluation, reported: float, n_permutations: int | None
-) -> Ruling:
-    """Shuffle in rounds until the judge is sure. Each look spends a part of the budget."""
-    rounds = [_ROUND] * _MOST_ROUNDS if n_permutations is None else [n_permutations]
-    judge = Judge(preprocessing_leak, _ALPHA / len(rounds), labels, causes={})
-    upcoming, runs = shuffled_runs(procedure, labels), []
-    for size in rounds:
-        runs += list(islice(upcoming, size))
-        scores, chances = np.array(runs).T
-        ruling = judge.rule(_signal(procedure.metric, reported, scores, chances), labels)
-        if ruling.outcome != "inconclusive":
-            break
-    if not ruling.is_shown:
-        return ruling
-    return replace(ruling, pricing=Pricing(unpriced=_unpriced(procedure.metric, reported, scores)))
-
-
-def _signal(metric: Metric, reported: float, scores: Array, chances: Array) -> Signal:
-    sign, chance = 1 if metric.direction == "higher" else -1, float(chances.mean())
-    excess, floor = mean_estimate(sign * (scores - chances)), floor_of(metric, chance)
-    if (scores == reported).all() and abs(excess.value) >= floor and reported not in metric.bounds:
-        raise InputError(
-            f"evaluate returned {number(reported)} whatever the labels, so it does not use its y. "
-            "Have it take the labels from its second argument, and not from X or from outside."
-        )
-    return Signal(
-        f"On shuffled labels, the procedure's {metric_name(metric.name)} averages "
-        f"{number(float(scores.mean()))}, where chance is {number(chance)}.",
-        "test",
-        effect=excess,
-        quantity="the gain over chance",
-        floor=floor,
-        p_value=one_sided(excess),
-        advice=_ADVICE,
-        evidence={"permutations": len(scores), "chance": chance, "shuffled_scores": scores},
-    )
-
-
-def _unpriced(metric: Metric, reported: float, scores: Array) -> str:
-    matched = np.sum(scores >= reported if metric.direction == "higher" else scores <= reported)
-    skill = (
-        f"{matched} of {len(scores)} shuffles did as well as the real labels, so all of the "
-        "apparent skill may be the leak's."
-        if matched
-        else f"The real labels did better than all {len(scores)} shuffles, so some skill is likely."
-    )
-    return (
-        f"{skill} A leak adds less to real skill than to noise, so its gain on noise cannot be "
-        "subtracted. Mend the procedure and run it again."
-    )

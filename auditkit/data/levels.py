@@ -64,6 +64,16 @@ def cuts(column: pd.Series, bins: int) -> tuple[Array, tuple[str, ...]]:
     return edges, tuple(_edge_name(edge, column) for edge in edges.tolist())
 
 
+def commonest(coded: Array) -> Array:
+    """Every code from 0 to the highest, those with the most rows first and ties in order."""
+    return np.argsort(-np.bincount(coded), kind="stable")
+
+
+def rarest_pooled(coded: Array, kept: int) -> Array:
+    """Codes from 0 for the `kept` commonest, and one more for all the others."""
+    return np.asarray(np.minimum(np.argsort(commonest(coded)), kept)[coded])
+
+
 def _binned(column: pd.Series, bins: int) -> tuple[Array, list[object]]:
     edges, names = cuts(column, bins)
     values = numbers(column)

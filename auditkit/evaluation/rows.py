@@ -97,6 +97,16 @@ class Rows:
         """A code per table row for its class, or one code for all where there are no classes."""
         return self.y if self.labels.classes else np.zeros(len(self.y), dtype=np.int64)
 
+    @property
+    def counts(self) -> Array:
+        """How many observations each table row stands for."""
+        return numbers(self.table[self.roles.counts]) if self.roles.counts else np.ones(len(self.y))
+
+    @cached_property
+    def queries(self) -> Array | None:
+        """A code per table row for the query of a ranking."""
+        return codes(self.table[self.roles.query]) if self.roles.query else None
+
     @cached_property
     def test_rows(self) -> Array:
         return distinct(*(split.test for split in self.splits))
@@ -127,8 +137,8 @@ class Rows:
         roles, table = self.roles, self.table
         arrays = {
             "weights": numbers(table[roles.sample_weight]) if roles.sample_weight else None,
-            "counts": numbers(table[roles.counts]) if roles.counts else None,
-            "queries": codes(table[roles.query]) if roles.query else None,
+            "counts": self.counts if roles.counts else None,
+            "queries": self.queries,
             "entities": self.clusters,
         }
         return {name: values for name, values in arrays.items() if values is not None}

@@ -49,7 +49,7 @@ class Split:
 
 def crossing_rows(splits: Sequence[Split], groups: Array) -> Array:
     """The positions of the test rows whose group is in train, in any split."""
-    return _union([split.test[split.crossing(groups)] for split in splits])
+    return distinct(*(split.test[split.crossing(groups)] for split in splits))
 
 
 def whole_folds(splits: Sequence[Split]) -> list[Split]:
@@ -58,7 +58,7 @@ def whole_folds(splits: Sequence[Split]) -> list[Split]:
     for split in splits:
         parts.setdefault(split.fold, []).append(split)
     return [
-        Split(_union([s.train for s in same]), _union([s.test for s in same]), fold)
+        Split(distinct(*(s.train for s in same)), distinct(*(s.test for s in same)), fold)
         if len(same) > 1
         else same[0]
         for fold, same in parts.items()
@@ -70,10 +70,10 @@ def first_round(splits: Sequence[Split]) -> list[Split]:
     size = splits[0].train.size + splits[0].test.size
     tested = np.cumsum([split.test.size for split in splits])
     folds = list(splits[: int(np.searchsorted(tested, size)) + 1])
-    rows = _union([split.test for split in folds])
+    rows = distinct(*(split.test for split in folds))
     is_partition = rows.size == size == tested[len(folds) - 1] and all(
         split.train.size + split.test.size == size
-        and np.array_equal(_union([split.train, split.test]), rows)
+        and np.array_equal(distinct(split.train, split.test), rows)
         for split in folds
     )
     return folds if is_partition and len(folds) > 1 else []
@@ -149,7 +149,3 @@ def leaders_of(groups: Array) -> Array:
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     leaders: Array = first[inverse]
     return leaders
-
-
-def _union(rows: list[Array]) -> Array:
-    return distinct(*rows)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from auditkit.analysis.confounding.strata import Strata, label_classes
 from auditkit.analysis.halves import halved
-from auditkit.data.levels import levels
+from auditkit.data.levels import levels, rarest_pooled
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import drawn_from
@@ -68,7 +67,8 @@ def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
     redundancy = sizes @ sizes / sizes.sum()
     aucs, z_values = np.empty((2, len(columns), len(wanted)))
     for at, name in enumerate(columns):
-        bins = _bins(evaluation.table[name].take(sample.identities))
+        coded = levels(evaluation.table[name].take(sample.identities), bins=_BINS)[0]
+        bins = rarest_pooled(coded, _MOST_LEVELS)
         tables = np.zeros((2, classes.max() + 1, bins.max() + 1, len(wanted) + 1))
         np.add.at(tables, (half, classes, bins, sites), counts)
         found = [_held_out_auc(view) for view in (tables, tables.sum(axis=1, keepdims=True))]
@@ -81,14 +81,6 @@ def find_carriers(evaluation: Evaluation, strata: Strata) -> list[Carrier]:
         if each.max() >= _LEAST_AUC
     ]
     return sorted(carriers, key=lambda carrier: -carrier.auc)
-
-
-def _bins(column: pd.Series) -> Array:
-    """Codes of a column's commonest levels, missing among them, with the others as one."""
-    coded = levels(column, bins=_BINS)[0]
-    places = np.argsort(np.argsort(-np.bincount(coded), kind="stable"))
-    bins: Array = np.minimum(places, _MOST_LEVELS)[coded]
-    return bins
 
 
 def _held_out_auc(tables: Array) -> tuple[Array, Array]:

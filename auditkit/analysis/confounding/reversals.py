@@ -10,7 +10,7 @@ import pandas as pd
 from auditkit.analysis.confounding.carriers import bounded_sample, plain_features
 from auditkit.analysis.confounding.strata import Strata
 from auditkit.data.columns import is_numeric, numbers
-from auditkit.data.levels import levels
+from auditkit.data.levels import commonest, levels
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.means import mean_estimate
@@ -65,8 +65,7 @@ def find_reversals(evaluation: Evaluation, strata: Strata) -> list[Reversal]:
 def _targets(sample: Sample) -> list[tuple[str | None, Array]]:
     if not sample.classes:
         return [(None, sample.y)]
-    commonest = np.argsort(-np.bincount(sample.y), kind="stable")[:_MOST_LEVELS]
-    chosen = [1] if sample.task == "binary" else commonest
+    chosen = [1] if sample.task == "binary" else commonest(sample.y)[:_MOST_LEVELS]
     return [(str(sample.classes[at]), sample.y == at) for at in chosen]
 
 
@@ -76,8 +75,7 @@ def _views(column: pd.Series) -> Iterator[tuple[str | None, Array]]:
         yield None, ranks.fillna(0.5).to_numpy()
         return
     coded, names = levels(column)
-    commonest = np.argsort(-np.bincount(coded), kind="stable")
-    for code in commonest[: 1 if len(commonest) == 2 else _MOST_LEVELS]:
+    for code in commonest(coded)[: 1 if coded.max() == 1 else _MOST_LEVELS]:
         yield names[code], coded == code
 
 

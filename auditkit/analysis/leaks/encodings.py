@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata, t
 
-from auditkit.analysis.leaks.kinship import correlation
+from auditkit.analysis.correlation import correlation
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.leave_one_out import categories, leaves_one_out
 from auditkit.data.columns import is_numeric, is_temporal, numbers
+from auditkit.data.levels import commonest
 from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import Evaluation
 
@@ -62,9 +63,7 @@ def _pooled(
 ) -> Iterator[Leak]:
     known = np.flatnonzero(np.isfinite(values))
     levels, groups = np.unique(values[known], return_inverse=True)
-    counted = evaluation.roles.counts
-    counts = numbers(evaluation.table[counted])[known] if counted else np.ones(len(known))
-    split = evaluation.splits[0]
+    counts, split = evaluation.counts[known], evaluation.splits[0]
     sides = [counts * np.isin(known, rows) for rows in (split.train, split.test)]
     for outcome in outcomes:
         pooled = _Groups.of(groups, outcome[known], counts)
@@ -167,4 +166,4 @@ def _outcomes(evaluation: Evaluation) -> list[Array]:
     y = evaluation.y
     if not evaluation.labels.classes:
         return [y]
-    return [(y == label) * 1.0 for label in np.argsort(-np.bincount(y))[:_MOST_CLASSES]]
+    return [(y == label) * 1.0 for label in commonest(y)[:_MOST_CLASSES]]

@@ -17,7 +17,11 @@ _CELLS_READ = 1000
 
 
 def is_row_label(name: str, cells: pd.Series) -> bool:
-    """Whether nearly every row has a label of its own: a key, a counter or a file name."""
+    """Whether nearly every row has a label of its own: a key, a counter or a file name.
+
+    This accuses a column, so it spares sparse whole numbers, which may be amounts. `is_key`, which
+    only leaves a column out of a comparison, takes those too.
+    """
     known = cells.dropna()
     if len(known) < max(_FEWEST_VALUES, len(cells) / 2) or not _could_label(known):
         return False

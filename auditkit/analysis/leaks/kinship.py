@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from auditkit.analysis.correlation import correlation
 from auditkit.analysis.leaks.column import FEWEST_ROWS
 from auditkit.analysis.leaks.contrasts import Reading
 from auditkit.analysis.leaks.screen import Screen
@@ -90,9 +91,3 @@ def _is_related_given_target(screen: Screen, own: Array, witnesses: Sequence[Arr
 def _normal(values: Array) -> Array:
     scores: Array = norm.ppf(rankdata(np.nan_to_num(values)) / (len(values) + 1))
     return scores
-
-
-def correlation(first: Array, second: Array) -> float:
-    """Pearson's, and 0 where either is constant."""
-    first, second = first - first.mean(), second - second.mean()
-    return float(first @ second / max(np.sqrt((first @ first) * (second @ second)), 1e-9))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditkit.analysis.leaks.kinship import correlation
+from auditkit.analysis.correlation import correlation
 from auditkit.analysis.leaks.screen import MOST_ROWS
 from auditkit.data.columns import codes, count_values, is_numeric
 from auditkit.data.sample import Array

@@ -11,7 +11,7 @@ from scipy.stats import norm, rankdata
 from auditkit.analysis.copies.chance import chance_of_equal
 from auditkit.analysis.copies.exact import equal_rows
 from auditkit.analysis.leaks.column import ROWS_PER_BIN, Column, column_of
-from auditkit.data.columns import numbers
+from auditkit.analysis.leaks.target import Target
 from auditkit.data.sample import Array, positions_by_code
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
@@ -22,39 +22,25 @@ MOST_ROWS = 5000
 INFORMATIVE = 0.6
 _CHANCE = 0.001
 _FOLDS = 3
-_MOST_CLASSES = 6
 _MOST_MODEL_INPUTS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
+class Screen(Target):
     """Columns and labels of the sampled rows.
 
     Attributes
     ----------
     rows
         Positions in the table.
-    y
-        Classes counted from 0, or the values of a regression target.
-    clusters
-        Codes of the rows that are not independent. Each cluster is in one fold.
+    folds
+        Each row's fold. A cluster is in one.
     """
 
     rows: Array
     columns: dict[str, Column]
-    y: Array
-    is_regression: bool
-    clusters: Array
     folds: Array
     _fits: dict[frozenset[str], Array] = field(default_factory=dict, init=False)
-
-    @cached_property
-    def outcomes(self) -> Array:
-        """What is predicted, a column each: the target's rank, or membership of a class."""
-        if self.is_regression:
-            return np.asarray(rankdata(self.y)[:, None] / len(self.y))
-        members = np.eye(self.classes.max() + 1)[self.classes]
-        return members[:, 1:] if members.shape[1] == 2 else members
 
     @cached_property
     def predicted_alone(self) -> dict[str, Array]:
@@ -65,34 +51,6 @@ class Screen:
         """Each column's strength by itself, strongest first."""
         found = {name: self.strength(alone) for name, alone in self.predicted_alone.items()}
         return dict(sorted(found.items(), key=lambda item: -item[1]))
-
-    def strength(self, predicted: Array) -> float:
-        """AUC, averaged over classes; for regression, (1 + rank correlation) / 2."""
-        ranks = rankdata(predicted, axis=0) / len(predicted)
-        return 0.5 + float((ranks * self._deviations / self._scale).mean())
-
-    def standard_error(self, predicted: Array, baseline: Array | None = None) -> float:
-        """Of a strength, or of its gain over a baseline: DeLong's, summed within clusters."""
-        influence = self._influence(predicted)
-        if baseline is not None:
-            influence = influence - self._influence(baseline)
-        sums = np.bincount(self.clusters, self.given_target(influence))
-        return float(np.sqrt(sums @ sums)) / len(influence)
-
-    def given_target(self, values: Array) -> Array:
-        """What is left of a value per row, once the target has explained what it can."""
-        known = np.column_stack([np.ones(len(values)), self.outcomes])
-        if self.is_regression:
-            scores = norm.ppf(rankdata(self.y) / (len(self.y) + 1))
-            known = np.column_stack([known, np.vander(scores, 6)[:, :-1]])
-        return np.asarray(values - known @ np.linalg.lstsq(known, values)[0])
-
-    @cached_property
-    def chance_error(self) -> float:
-        """The standard error of the strength of noise that is shared within each cluster."""
-        scaled = (self._deviations / self._scale).T
-        variances = [(np.bincount(self.clusters, outcome) ** 2).sum() / 12 for outcome in scaled]
-        return float(np.sqrt(np.mean(variances))) / len(self.y)
 
     @cached_property
     def beyond_chance(self) -> float:
@@ -111,7 +69,7 @@ class Screen:
         """Out-of-fold outcomes from the means of one column's bins, or from its order."""
         bins, size = column.bins, column.bins.max() + 1
         cells = self.folds * size + bins
-        deviations = np.column_stack([np.ones(len(bins)), self._deviations])
+        deviations = np.column_stack([np.ones(len(bins)), self.deviations])
         sums = np.stack([np.bincount(cells, d, _FOLDS * size) for d in deviations.T], axis=-1)
         sums = sums.reshape(_FOLDS, size, -1)
         others = (sums.sum(axis=0) - sums)[self.folds, bins]
@@ -123,7 +81,7 @@ class Screen:
     def predict_from_order(self, column: Column) -> Array:
         """The ranks of a column without blanks, reversed for the outcomes that fall with it."""
         ranks = rankdata(column.values)[:, None] / len(self.y) - 0.5
-        return np.asarray(ranks * np.sign(ranks.T @ self._deviations))
+        return np.asarray(ranks * np.sign(ranks.T @ self.deviations))
 
     def predict(self, names: Iterable[str]) -> Array:
         """Out-of-fold outcomes from a small boosted model of the strongest of these columns."""
@@ -154,44 +112,14 @@ class Screen:
         bins, size = self.columns[name].bins, self.columns[name].bins.max() + 1
         if self.columns[name].is_ordered:
             return np.where(bins == 0, np.nan, bins)
-        sums = np.bincount(bins[train], self._deviations[train, 0], size)
+        sums = np.bincount(bins[train], self.deviations[train, 0], size)
         means: Array = sums / (np.bincount(bins[train], minlength=size) + ROWS_PER_BIN)
         return means[bins]
-
-    def _influence(self, predicted: Array) -> Array:
-        """How much each row moves the strength: by its own rank, and by the ranks it displaces."""
-        parts = []
-        for scores, deviations in zip(predicted.T, self._deviations.T, strict=True):
-            ties = np.unique(scores, return_inverse=True)[1]
-            sums = np.bincount(ties, deviations)
-            below = (np.cumsum(sums) - sums / 2)[ties]
-            parts.append((rankdata(scores) * deviations - below) / len(scores))
-        return np.asarray((np.column_stack(parts) / self._scale).mean(axis=1))
 
     @cached_property
     def _fingerprints(self) -> Array:
         values = pd.DataFrame({name: column.values for name, column in self.columns.items()})
         return np.asarray(pd.util.hash_pandas_object(values, index=False))
-
-    @cached_property
-    def _scale(self) -> Array:
-        """Twice the covariance of each outcome with its own rank: the best that can be had."""
-        ranks = rankdata(self.outcomes, axis=0) / len(self.y)
-        return np.asarray(np.maximum(2 * (ranks * self._deviations).mean(axis=0), 1e-12))
-
-    @cached_property
-    def _deviations(self) -> Array:
-        deviations: Array = self.outcomes - self.outcomes.mean(axis=0)
-        return deviations
-
-    @cached_property
-    def classes(self) -> Array:
-        """The classes, with the rarest pooled: each one costs a model of its own."""
-        sizes = np.bincount(self.y)
-        if len(sizes) <= 2:
-            return self.y
-        places = np.argsort(np.argsort(-sizes, kind="stable"))
-        return np.asarray(np.minimum(places, _MOST_CLASSES - 1)[self.y])
 
 
 def screen_of(evaluation: Evaluation, names: Iterable[str], rows: Array | None = None) -> Screen:
@@ -210,7 +138,7 @@ def screen_of(evaluation: Evaluation, names: Iterable[str], rows: Array | None =
     # Dealing clusters in order of their label gives every fold its share of each class.
     folds = np.argsort(np.lexsort((rng.random(len(first)), y[first]))) % _FOLDS
     columns = {name: column_of(name, cells[name]) for name in cells.columns}
-    return Screen(rows, columns, y, is_regression, clusters, folds[clusters])
+    return Screen(y, is_regression, clusters, rows, columns, folds[clusters])
 
 
 def _copies(cells: pd.DataFrame) -> Array:
@@ -221,10 +149,7 @@ def _copies(cells: pd.DataFrame) -> Array:
 
 def _sampled(evaluation: Evaluation, rows: Array, rng: np.random.Generator) -> Array:
     """Rows in table order, a row as often as it counts. Rare classes keep more of theirs."""
-    roles = evaluation.roles
-    counts = np.ones(len(rows), dtype=np.int64)
-    if roles.counts:
-        counts = numbers(evaluation.table[roles.counts])[rows].astype(np.int64)
+    counts = evaluation.counts[rows].astype(np.int64)
     groups = positions_by_code(evaluation.kinds[rows])
     kept = []
     for group in groups:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import codes, numbers
+from auditkit.data.columns import numbers
 from auditkit.data.levels import levels
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
@@ -40,9 +40,8 @@ def timeline(evaluation: Evaluation) -> Timeline:
     fitted again on the earliest quarter of the rows, and scored on the rest.
     """
     times = numbers(evaluation.table[evaluation.roles.time])
-    if evaluation.roles.query is not None:
-        queries = codes(evaluation.table[evaluation.roles.query])
-        times = pd.Series(times).groupby(queries).transform("min").to_numpy()
+    if evaluation.queries is not None:
+        times = pd.Series(times).groupby(evaluation.queries).transform("min").to_numpy()
     rows, fitted_on = evaluation.used_rows, 0
     past = rows[_parts(times[rows], _PERIODS + 1) == 0]
     if evaluation.can_refit and len(past) < len(rows) and _sees_the_future(evaluation, times):

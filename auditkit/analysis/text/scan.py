@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 from sklearn.feature_extraction.text import CountVectorizer
 
-from auditkit.data.columns import codes, numbers
+from auditkit.data.columns import codes
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import enough, note_sample
@@ -112,8 +112,7 @@ def _only_borders(phrase: str, cue: Cue, telling: set[Phrase]) -> bool:
 
 def _independent_rows(evaluation: Evaluation, field: str) -> Array:
     """One random observation of each distinct text and of each cluster, in random order."""
-    rows, counts = evaluation.used_rows, evaluation.roles.counts
-    mass = numbers(evaluation.table[counts])[rows] if counts else np.ones(len(rows))
+    rows, mass = evaluation.used_rows, evaluation.counts[evaluation.used_rows]
     rows, mass = rows[mass > 0], mass[mass > 0]
     rows = rows[np.argsort(evaluation.rng("token scan").exponential(1 / mass))]
     for groups in (codes(evaluation.table[field]), evaluation.clusters):

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import numbers
 from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import Evaluation
 
@@ -34,7 +33,7 @@ def design(evaluation: Evaluation) -> dict[str, Any]:
 
 def sides(evaluation: Evaluation) -> pd.DataFrame:
     """The rows, entities, outcomes and incomplete rows of each side of the split."""
-    counts, entities, y = _counts(evaluation), evaluation.entities, evaluation.y
+    counts, entities, y = evaluation.counts, evaluation.entities, evaluation.y
     is_incomplete = _gaps(evaluation).any(axis=1).to_numpy()
     described = []
     for side, rows in _rows_by_side(evaluation).items():
@@ -53,7 +52,7 @@ def sides(evaluation: Evaluation) -> pd.DataFrame:
 
 def missing(evaluation: Evaluation) -> pd.DataFrame:
     """For each input with gaps, the share missing on each side and in each of two classes."""
-    counts, used, gaps = _counts(evaluation), evaluation.used_rows, _gaps(evaluation)
+    counts, used, gaps = evaluation.counts, evaluation.used_rows, _gaps(evaluation)
     parts = _rows_by_side(evaluation)
     if evaluation.labels.task == "binary":
         parts["negatives"], parts["positives"] = (used[evaluation.y[used] == y] for y in (0, 1))
@@ -71,11 +70,6 @@ def missing(evaluation: Evaluation) -> pd.DataFrame:
 
 def _gaps(evaluation: Evaluation) -> pd.DataFrame:
     return evaluation.table[list(evaluation.inputs)].isna()
-
-
-def _counts(evaluation: Evaluation) -> Array:
-    column = evaluation.roles.counts
-    return numbers(evaluation.table[column]) if column else np.ones(len(evaluation.table))
 
 
 def _rows_by_side(evaluation: Evaluation) -> dict[str, Array]:

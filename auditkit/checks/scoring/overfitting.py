@@ -33,10 +33,10 @@ def overfitting(
 
     How it decides
     --------------
-    It scores each split's model on about 5,000 random train rows, or more if a class is rare, and
-    tests whether they beat the test rows by `score_gap`; for a loss, by `loss_gap` of it; for
-    log-likelihood, by 0.2 of its standard deviation over the train rows. A metric that depends on
-    the number of rows, such as precision@50, gives way to ROC AUC or MAE.
+    It scores each split's model on about 5,000 random train rows, more if a class is rare, or all
+    if they have `counts`, and tests whether they beat the test rows by `score_gap`; for a loss, by
+    `loss_gap` of it; for log-likelihood, by 0.2 of its standard deviation over the train rows. A
+    metric that depends on the number of rows, such as precision@50, gives way to ROC AUC or MAE.
 
     The gap does not make the test score wrong, so it is information. It warns only where the
     headline or a declared cost rests on probabilities, and those are overconfident on the test

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.data.columns import codes
 from auditkit.data.sample import Array, distinct
 from auditkit.evaluation.evaluation import FEWEST_PER_CLASS, CannotScore, Evaluation
 from auditkit.evaluation.splits import (
@@ -49,7 +48,7 @@ class KeepTogether:
             unaffected = [replace(s, test=s.test[~s.crossing(groups)]) for s in evaluation.splits]
             return rescored(replace(evaluation, together=groups), unaffected)
         # Moving rows must not part the entities or queries that the split now keeps whole.
-        for whole in (evaluation.entities, _queries(evaluation)):
+        for whole in (evaluation.entities, evaluation.queries):
             if whole is not None and not crossing_rows(evaluation.splits, whole).size:
                 groups = merge_groups(groups, whole)
         rng = evaluation.rng("keep together")
@@ -77,11 +76,6 @@ def rescored(evaluation: Evaluation, splits: list[Split]) -> Evaluation:
             "for a class, and the model cannot be refitted"
         )
     return replace(evaluation, splits=tuple(split for split in splits if split.test.size))
-
-
-def _queries(evaluation: Evaluation) -> Array | None:
-    column = evaluation.roles.query
-    return codes(evaluation.table[column]) if column else None
 
 
 def _regrouped(

@@ -11,7 +11,7 @@ from auditkit.analysis.leaks.screen import Screen
 
 def screen(y, *, is_regression=False):
     rows = np.arange(len(y))
-    return Screen(rows, {}, y, is_regression, rows, rows % 3)
+    return Screen(y, is_regression, rows, rows, {}, rows % 3)
 
 
 @given(st.integers(0, 1000))
