@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample, distinct
-from auditkit.metrics.registry import CLASSIFICATION, Metric
+from auditkit.metrics.metric import CLASSIFICATION
+from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Statistic, mean_of
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement

@@ -14,7 +14,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.confusion import class_rate, confusion
 from auditkit.metrics.defining import metric
-from auditkit.metrics.registry import CLASSIFICATION
+from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.statistic import Shape, Statistic, ratio
 
 _of_labels = partial(

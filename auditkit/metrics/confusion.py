@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample
-from auditkit.errors import UndefinedMetric, listing
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.averages import omission
 from auditkit.metrics.statistic import Shape, Totals, ratio
 
 # Takes TP, FP, FN and TN, and returns a numerator and a denominator.
@@ -67,8 +68,7 @@ def class_rate(
     _, actual, predicted = statistic.totals
     defined = (_terms(rate, *statistic.totals)[1] > 0) & (actual + predicted > 0)
     omitted = [label for label, kept in zip(sample.classes, defined, strict=False) if not kept]
-    note = f"The average omits {listing(omitted)}, for which it is undefined."
-    return replace(statistic, note=note) if omitted else statistic
+    return replace(statistic, note=omission(omitted)) if omitted else statistic
 
 
 def _of_positive_class(sample: Sample, rate: Rate, lacking: str, shape: Shape) -> Confusion:

@@ -153,7 +153,7 @@ def _is_loss(function: Callable[..., Any], name: str) -> bool:
     return bool(_LOSS.match(name))
 
 
-def _asked_for(scorer: Callable[..., Any]) -> Uses | None:
+def _asked_for(scorer: Callable[..., Any]) -> Uses:
     labels = np.array([0, 1])
     model = _Replay(labels)
     with warnings.catch_warnings(action="ignore"), suppress(*_FAILURES):

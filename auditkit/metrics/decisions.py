@@ -10,9 +10,9 @@ from auditkit.data.sample import Array, Sample
 from auditkit.errors import InputError
 from auditkit.metrics.defining import metric
 from auditkit.metrics.discrimination import positives_of
+from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.queries import Ranking
 from auditkit.metrics.ranking import hits_in_top
-from auditkit.metrics.registry import CLASSIFICATION
 from auditkit.metrics.statistic import Statistic, mean_of, ratio
 from auditkit.metrics.sweep import Sweep, Swept, steps
 

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from auditkit.data.sample import Array, Sample, positions_by_code
-from auditkit.errors import UndefinedMetric, listing
+from auditkit.errors import UndefinedMetric
+from auditkit.metrics.averages import Part, average_of, omission
 from auditkit.metrics.defining import metric
 from auditkit.metrics.grouping import Builder, left_out, one_against_rest
-from auditkit.metrics.registry import CLASSIFICATION
-from auditkit.metrics.statistic import Part, Statistic, average_of, ratio
+from auditkit.metrics.metric import CLASSIFICATION
+from auditkit.metrics.statistic import Statistic, ratio
 from auditkit.metrics.sweep import Sweep, Swept, steps
 
 _of_scores = partial(metric, direction="higher", bounds=(0, 1), tasks=CLASSIFICATION, uses="scores")
@@ -155,5 +156,5 @@ def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
             omitted.append(label)
     if not parts:
         raise UndefinedMetric("No class can be set against the rest.")
-    note = f"The average omits {listing(omitted)}, for which it is undefined." if omitted else None
+    note = omission(omitted)
     return replace(average_of(parts, len(sample), note), shape="bounded", trials=None)

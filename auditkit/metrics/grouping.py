@@ -7,7 +7,8 @@ import numpy as np
 
 from auditkit.data.sample import Array, Sample, positions_by_code
 from auditkit.errors import UndefinedMetric
-from auditkit.metrics.statistic import Part, Statistic, average_of, sentences
+from auditkit.metrics.averages import Part, average_of
+from auditkit.metrics.statistic import Statistic, sentences
 
 Builder = Callable[[Sample], Statistic]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from auditkit.data.sample import Array, Sample
 from auditkit.metrics.defining import metric
-from auditkit.metrics.registry import CLASSIFICATION
+from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.statistic import Statistic, Totals, mean_of, ratio
 
 _of_probabilities = partial(metric, direction="lower", tasks=CLASSIFICATION, uses="probabilities")

@@ -18,7 +18,7 @@ from auditkit.metrics.metric import CLASSIFICATION, Metric
 from auditkit.metrics.options import check_option
 from auditkit.metrics.statistic import Statistic
 
-__all__ = ["BUILDERS", "CLASSIFICATION", "METRICS", "Metric", "MetricLike", "build_named", "get"]
+__all__ = ["BUILDERS", "METRICS", "Metric", "MetricLike", "build_named", "get"]
 
 MetricLike = str | Metric | Callable[..., Any]
 METRICS: dict[str, Metric] = {}

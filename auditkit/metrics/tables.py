@@ -8,8 +8,8 @@ from auditkit.data.sample import Uses
 from auditkit.errors import InputError, UndefinedMetric
 from auditkit.metrics import calibration, curves
 from auditkit.metrics.defining import on_arrays
+from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.options import check_option
-from auditkit.metrics.registry import CLASSIFICATION
 
 
 def _public(describe: Callable[..., Any], uses: Uses) -> Callable[..., Any]:

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from auditkit.data.sample import Array, Sample
+from auditkit.metrics.averages import Average
 from auditkit.metrics.regression import Quantile
-from auditkit.metrics.statistic import Average, Statistic, sentences
+from auditkit.metrics.statistic import Statistic, sentences
 from auditkit.stats import intervals
 from auditkit.stats.intervals import Limits
 from auditkit.stats.results import Estimate
