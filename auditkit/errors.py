@@ -1,4 +1,4 @@
-"""Exceptions, and the wording that their messages share."""
+"""Exceptions, and the wording that messages and notes share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -29,3 +29,8 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"The choices are {listing(by_folded.values(), most=12)}."
+
+
+def sentences(*notes: str | None) -> str | None:
+    """Join the distinct notes that there are."""
+    return " ".join(dict.fromkeys(filter(None, notes))) or None

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.errors import listing
-from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.errors import listing, sentences
+from auditkit.metrics.statistic import Statistic
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample, positions_by_code
-from auditkit.errors import UndefinedMetric
+from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.averages import Part, average_of
-from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.metrics.statistic import Statistic
 
 Builder = Callable[[Sample], Statistic]
 

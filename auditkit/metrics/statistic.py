@@ -158,8 +158,3 @@ def ratio(top: Array, bottom: Array) -> Array:
     """Divide, giving NaN where the denominator is not positive."""
     defined = bottom.real > 0
     return np.where(defined, top / np.where(defined, bottom, 1), np.nan)
-
-
-def sentences(*notes: str | None) -> str | None:
-    """Join the distinct notes that there are."""
-    return " ".join(dict.fromkeys(filter(None, notes))) or None

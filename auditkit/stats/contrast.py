@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.metrics.statistic import sentences
+from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement, binning_note
 from auditkit.stats.results import Difference

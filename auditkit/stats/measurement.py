@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from auditkit.data.sample import Array, Sample
+from auditkit.errors import sentences
 from auditkit.metrics.averages import Average
 from auditkit.metrics.regression import Quantile
-from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.metrics.statistic import Statistic
 from auditkit.stats import intervals
 from auditkit.stats.intervals import Limits
 from auditkit.stats.results import Estimate

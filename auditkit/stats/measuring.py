@@ -9,9 +9,8 @@ import pandas as pd
 
 from auditkit.data.limits import MOST_RESAMPLES
 from auditkit.data.sample import Array, Sample, positions_by_code
-from auditkit.errors import InputError, UndefinedMetric, suggestion
+from auditkit.errors import InputError, UndefinedMetric, sentences, suggestion
 from auditkit.metrics.registry import Metric
-from auditkit.metrics.statistic import sentences
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.merged.cells import refined, sample_note, stand_ins

@@ -8,12 +8,12 @@ import numpy as np
 
 from auditkit.data.arrays import sample_from
 from auditkit.data.sample import Array, Sample
-from auditkit.errors import InputError, UndefinedMetric, listing
+from auditkit.errors import InputError, UndefinedMetric, listing, sentences
 from auditkit.metrics.curves import threshold_table
 from auditkit.metrics.custom import UserMetric
 from auditkit.metrics.decisions import OperatingPoint
 from auditkit.metrics.registry import Metric, MetricLike, get
-from auditkit.metrics.statistic import Formula, sentences
+from auditkit.metrics.statistic import Formula
 from auditkit.stats.measuring import measure
 from auditkit.stats.results import ThresholdChoice
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.sample import Array, Sample
+from auditkit.errors import sentences
 from auditkit.metrics.registry import Metric
-from auditkit.metrics.statistic import Statistic, sentences
+from auditkit.metrics.statistic import Statistic
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.measurement import SKEWED, Measurement
 from auditkit.stats.units import Units

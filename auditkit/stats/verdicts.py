@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Literal
 
 from auditkit.data.sample import Sample
-from auditkit.errors import InputError
+from auditkit.errors import InputError, sentences
 from auditkit.metrics.registry import Metric
-from auditkit.metrics.statistic import sentences
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.folds import across_folds
 from auditkit.stats.measurement import Measurement
