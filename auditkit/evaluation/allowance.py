@@ -9,11 +9,15 @@ from auditkit.stats.results import Difference, Estimate
 
 
 def discounted(score: Estimate, allowance: Difference, metric: Metric) -> Estimate:
-    """The score and its interval, made worse by the allowance."""
+    """The score and its interval, made worse by the allowance and wider by its doubt."""
     shift = -allowance.value if metric.direction == "higher" else allowance.value
+    below, above = (
+        math.hypot(end - score.value, 1.96 * allowance.standard_error)
+        for end in (score.low, score.high)
+    )
     lowest, highest = metric.bounds
     value, low, high = (
-        min(max(figure + shift, lowest), highest) for figure in (score.value, score.low, score.high)
+        min(max(score.value + shift + step, lowest), highest) for step in (0, -below, above)
     )
     return replace(score, value=value, low=low, high=high)
 

@@ -38,6 +38,7 @@ def test_a_sound_evaluation_raises_no_alarm(name):
 def test_the_luck_of_a_reused_test_set_is_found_beside_another_flaw():
     trial = run(only("several/duplicate-rows+holdout-reuse"), 0)
     assert (trial.is_found, trial.extras) == (True, [])
+    assert trial.is_covered
 
 
 def test_an_audit_that_raises_is_a_miss_and_a_crash():

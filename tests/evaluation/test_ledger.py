@@ -17,6 +17,7 @@ from auditkit.data.roles import Roles
 from auditkit.evaluation.assembly import assemble
 from auditkit.evaluation.ledger import append, read_ledger, record
 from auditkit.evaluation.scorings import Scoring
+from benchmarks.detection.combined import generate
 
 # Written by the first release from `candidates(0, 12)`. It must open for ever: never rewrite it.
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1.ledger"
@@ -80,6 +81,20 @@ def test_an_audit_records_itself_once_and_repeats_exactly(ledger):
         headline.reported.value - price.inflation.value
     )
     assert "without the luck of being picked" in str(first)
+
+
+def test_a_model_that_is_refitted_may_keep_none_of_its_luck():
+    arguments = generate(0, flaws=["leaky-feature", "holdout-reuse"]).arguments
+    alone, after_refit = (
+        ak.audit(**arguments, checks=[*checks, "holdout-reuse"]).findings
+        for checks in ([], ["leaky-feature"])
+    )
+    (whole,), (some,) = (
+        [f.price.inflation for f in findings if f.check == "holdout-reuse"]
+        for findings in (alone, after_refit)
+    )
+    assert whole.low > 0
+    assert (some.low, some.value, some.high) == pytest.approx((0, whole.value / 2, whole.high))
 
 
 def test_verify_reads_the_ledger_as_it_was_and_writes_nothing(ledger, tmp_path):
