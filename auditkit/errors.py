@@ -12,6 +12,14 @@ class UndefinedMetric(ArithmeticError):
     """A metric has no value on these rows. The message says why."""
 
 
+class CannotScore(Exception):
+    """These predictions cannot follow a repair. The message says what they lack."""
+
+
+class OutOfRefits(CannotScore):
+    """The fits that a score needs are more than `max_refits` has left."""
+
+
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Quote the first few items, and count the rest."""
     quoted = [repr(item) for item in items]

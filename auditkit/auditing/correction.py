@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from auditkit.auditing.pricing import method_of, repaired, unlike, whose
 from auditkit.auditing.stages import Flaw
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.parts import Correction, Step, Unrepaired
 from auditkit.stats.notation import sentence
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from auditkit.errors import InputError
-from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
+from auditkit.errors import CannotScore, InputError, OutOfRefits
+from auditkit.evaluation.evaluation import Evaluation, Repair
 from auditkit.report.parts import Method, Price, Whose
 from auditkit.stats.notation import number, point, sentence
 from auditkit.stats.results import Difference

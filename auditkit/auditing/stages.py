@@ -11,8 +11,8 @@ from auditkit.auditing.pricing import following, whose
 from auditkit.auditing.selection import Selection
 from auditkit.checks.check import STAGES, Check
 from auditkit.checks.signal import Cause, Signal
-from auditkit.errors import InputError
-from auditkit.evaluation.evaluation import CannotScore, Evaluation, OutOfRefits, Repair
+from auditkit.errors import CannotScore, InputError, OutOfRefits
+from auditkit.evaluation.evaluation import Evaluation, Repair
 from auditkit.evaluation.sampling import noting_samples
 from auditkit.report.parts import CheckResult, Finding, Status, Waiver
 

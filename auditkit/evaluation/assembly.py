@@ -14,9 +14,9 @@ from auditkit.data.models import Model, adapt
 from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Task, distinct
-from auditkit.errors import InputError, listing
+from auditkit.errors import CannotScore, InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.headline import threshold_note, with_headline
 from auditkit.evaluation.image_tables import with_image_roles
 from auditkit.evaluation.modalities import modality_of

@@ -74,14 +74,11 @@ class Rows:
             self.labels.task,
             self.y[rows],
             whole.scores,
-            self.decide(whole.scores, whole.predictions),
+            decided(self.labels.task, self.roles.threshold, whole.scores, whole.predictions),
             self.labels.classes,
             rows=rows,
             **per_row,
         )
-
-    def decide(self, scores: Array | None, predictions: Array | None) -> Array | None:
-        return decided(self.labels.task, self.roles.threshold, scores, predictions)
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -7,8 +7,7 @@ import numpy as np
 from auditkit.analysis.confounding.carriers import Carrier
 from auditkit.analysis.confounding.link import score_alone, score_left_out, score_relinked
 from auditkit.analysis.confounding.strata import Stratified, scored
-from auditkit.errors import InputError
-from auditkit.evaluation.evaluation import CannotScore
+from auditkit.errors import CannotScore, InputError
 from auditkit.stats.measuring import measure
 
 _MOST_STRATA = 20

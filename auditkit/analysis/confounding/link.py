@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from auditkit.analysis.confounding.strata import Stratified, label_classes, scored
 from auditkit.analysis.halves import halved
 from auditkit.data.sample import Array, Sample, distinct
-from auditkit.evaluation.evaluation import CannotScore
+from auditkit.errors import CannotScore
 from auditkit.evaluation.repairs.columns import DropColumns
 from auditkit.evaluation.splits import Split, deal_groups
 from auditkit.stats.measuring import measure

@@ -5,7 +5,8 @@ import pandas as pd
 from auditkit.analysis.copies.exact import equal_rows, without_keys
 from auditkit.analysis.copies.near import close_pairs
 from auditkit.data.sample import Array
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 
 
 def compared(evaluation: Evaluation) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The fields of text that a model reads."""
 
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 
 
 def fields_of(evaluation: Evaluation) -> tuple[str, ...]:

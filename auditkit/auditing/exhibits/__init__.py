@@ -8,8 +8,8 @@ import pandas as pd
 from auditkit.analysis.reliance import reliance_table
 from auditkit.analysis.slices import subgroup_table
 from auditkit.auditing.exhibits import curves, study
-from auditkit.errors import InputError, UndefinedMetric
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore, InputError, UndefinedMetric
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.coding import encode
 from auditkit.stats.notation import sentence
 

@@ -7,8 +7,8 @@ from auditkit.analysis.exposure import Exposure
 from auditkit.analysis.train_scores import has_train_output, train_sample
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
-from auditkit.errors import InputError, listing
-from auditkit.evaluation.evaluation import Evaluation, OutOfRefits
+from auditkit.errors import InputError, OutOfRefits, listing
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.refitting import RefitOnTrain
 from auditkit.stats.notation import joined, point
 from auditkit.stats.results import one_sided

@@ -10,7 +10,8 @@ from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.columns import numbers
 from auditkit.data.sample import distinct
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.forward import Gap, gap_in_units
 from auditkit.evaluation.repairs.forward import SplitForward
 from auditkit.evaluation.splits import Split, whole_folds

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from auditkit.errors import listing
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore, listing
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.masks import ConditionalMean, Constant
 
 

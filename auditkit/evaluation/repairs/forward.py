@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.forward import forward_splits
 from auditkit.evaluation.repairs.grouping import KeepTogether, rescored
 from auditkit.evaluation.repairs.synthetic import ResampleAfterSplit

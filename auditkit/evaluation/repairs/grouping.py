@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array, distinct
-from auditkit.evaluation.evaluation import FEWEST_PER_CLASS, CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import FEWEST_PER_CLASS, Evaluation
 from auditkit.evaluation.splits import (
     Split,
     crossing_rows,

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.evaluation.evaluation import CannotScore, Evaluation
+from auditkit.errors import CannotScore
+from auditkit.evaluation.evaluation import Evaluation
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,157 @@
+"""Predictions for the rows of an evaluation: as given, by a fitted model, or by refits."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from auditkit.data.models import Model, Output
+from auditkit.data.partitions.cluster import all_waiting, on_worker
+from auditkit.data.sample import Array, Sample
+from auditkit.errors import CannotScore, OutOfRefits
+from auditkit.evaluation.cache import digest
+from auditkit.evaluation.rows import Rows
+from auditkit.evaluation.source import Source
+from auditkit.evaluation.splits import Split
+from auditkit.threads import side_by_side
+
+
+class Edit(Hashable, Protocol):
+    """A change to a model's inputs. Equal edits share cached predictions."""
+
+    def __call__(self, inputs: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
+        """Edit a copy of `inputs`, learning only from `background`. Both index table rows."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Predicted(Rows):
+    """Rows with a source of predictions.
+
+    Attributes
+    ----------
+    refits
+        Whether predictions come from fitting on each split, rather than as handed in.
+    client
+        The Dask Client on whose workers models are fitted, if any.
+    edits, masks
+        Changes to the inputs: edits at fitting and predicting, masks at predicting only.
+    is_frozen
+        Whether repairs must make do with the models that are fitted already.
+    """
+
+    source: Source
+    refits: bool
+    seed: int = 0
+    n_jobs: int | None = None
+    client: Any = None
+    edits: tuple[Edit, ...] = ()
+    masks: tuple[Edit, ...] = ()
+    is_frozen: bool = False
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Every split's test rows with their predictions. `Sample.rows` are table positions."""
+        if self.refits:
+            self._claim_fits(self.splits)  # All or none, so that threads cannot race for them.
+        each = side_by_side if self.client is None else all_waiting
+        outputs = each(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
+        rows = np.concatenate([split.test for split in self.splits])
+        folds = np.concatenate([np.full(len(split.test), split.fold) for split in self.splits])
+        sample = self.sample_of(rows, *outputs)
+        return replace(
+            sample,
+            folds=folds if folds.min() < folds.max() else None,
+            strata=None if self.strata is None else self.strata[rows],
+        )
+
+    @cached_property
+    def out_of_fold(self) -> Sample:
+        """Each test row once, in table order, with its first prediction: the input of slices."""
+        sample, rows = self.sample, self.sample.identities
+        if (rows[1:] <= rows[:-1]).any():
+            sample = sample.take(np.unique(rows, return_index=True)[1])
+        return replace(sample, folds=None, strata=None)
+
+    def masked(self, *masks: Edit) -> Self:
+        """The same fitted models, predicting from edited inputs."""
+        if not self.can_predict:
+            raise CannotScore("masking needs the model itself: pass model=")
+        return replace(self, masks=(*self.masks, *masks), refits=self._needs_fit_to_predict)
+
+    def output(self, split: Split, rows: Array) -> Output:
+        """What the split's model gives for these table rows, train rows included."""
+        given = self.source.given
+        if given is not None and not self.refits:
+            parts: dict[str, Any] = {"scores": given.scores, "predictions": given.predictions}
+            return replace(given, **{k: v[rows] for k, v in parts.items() if v is not None})
+        key = (self._fit_key(split), self.refits, self.masks, digest(rows))
+        return self.source.outputs.get(key, lambda: self.predict(split, self.frame(rows)))
+
+    def predict(
+        self, split: Split, inputs: pd.DataFrame, *, scores_suffice: bool = False
+    ) -> Output:
+        """What the split's model gives for any rows, after this evaluation's edits and masks."""
+        edited = self._edited(split, inputs, (*self.edits, *self.masks))
+        return self.fitted(split).predict(edited, self.labels, scores_suffice=scores_suffice)
+
+    def fitted(self, split: Split) -> Model:
+        """The split's model. This is the one place that refits."""
+        model = self.source.model
+        if model is None or not self.can_predict:
+            raise CannotScore("only predictions were given: pass model=")
+        if not self._needs_fit_to_predict:
+            return model
+        rows = split.train
+        if not rows.size or (self.labels.classes and np.ptp(self.y[rows]) == 0):
+            raise CannotScore("a split is left with no train rows, or with only one class")
+        self._claim_fits([split])
+        counts = self._per_row.get("counts")
+        # Called directly, `fit` holds the only reference to its rows, and frees them once copied.
+        fit = model.fit if self.client is None else partial(on_worker, self.client, model.fit)
+        return self.source.fits.get(
+            self._fit_key(split),
+            lambda: fit(
+                self._edited(split, self.frame(rows), self.edits),
+                self.labels.decode(self.y[rows]),
+                counts=None if counts is None else counts[rows],
+                seed=self.seed,
+            ),
+        )
+
+    @property
+    def can_refit(self) -> bool:
+        return self._can_fit and not self.is_frozen
+
+    @property
+    def can_predict(self) -> bool:
+        return self._can_fit or (self.source.model is not None and self.source.model.is_fitted)
+
+    def _edited(self, split: Split, inputs: pd.DataFrame, edits: tuple[Edit, ...]) -> pd.DataFrame:
+        if edits:
+            background = self.frame(split.train if split.train.size else split.test)
+            # A masked or blanked column must not be learnt back from its unedited values.
+            for edit in edits[:-1]:
+                inputs, background = edit(inputs, background), edit(background, background)
+            inputs = edits[-1](inputs, background)
+        return inputs
+
+    def _fit_key(self, split: Split) -> Hashable:
+        return digest(split.train), self.edits
+
+    def _claim_fits(self, splits: Sequence[Split]) -> None:
+        source = self.source
+        if source.ration and not source.ration.grant(
+            (source.fits, self._fit_key(s)) for s in splits
+        ):
+            raise OutOfRefits("it needs more refits than max_refits has left")
+
+    @property
+    def _can_fit(self) -> bool:
+        return self.source.model is not None and self.source.model.can_refit and self.has_train
+
+    @property
+    def _needs_fit_to_predict(self) -> bool:
+        return self.refits or self.source.given is not None
