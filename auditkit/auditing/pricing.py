@@ -58,7 +58,7 @@ def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:
         with suppress(CannotScore):
             made_do = replace(evaluation, is_frozen=True).apply(repair)
             # A later repair may still have refits kept for it.
-            return _scored(replace(made_do, is_frozen=False))
+            return _scored(replace(made_do, is_frozen=False, unrepaired=evaluation.original))
         raise
 
 

@@ -53,7 +53,6 @@ class Evaluation(Predicted):
     metric: Metric
     reference: Source
     why_metric: str | None = None
-
     allowance: Difference | None = None
     repairs: tuple[Repair, ...] = ()
     unrepaired: "Evaluation | None" = None
@@ -120,8 +119,9 @@ class Evaluation(Predicted):
 
     @property
     def original(self) -> "Evaluation":
-        """The evaluation before any repair."""
-        return self.unrepaired or self
+        """The evaluation before any repair, which is frozen if this one is."""
+        original = self.unrepaired or self
+        return replace(original, is_frozen=True) if self.is_frozen else original
 
     @cached_property
     def _headline(self) -> Estimate:

@@ -6,8 +6,11 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import auditkit as ak
 from auditkit.evaluation.repairs.columns import DropColumns
@@ -90,6 +93,18 @@ def test_the_largest_price_is_refitted_first_and_a_probe_last(most, leak, suspec
     assert [step.method for step in report.headline.correction.steps] == [leak, suspect]
     (probed,) = (result for result in report.checks if result.name == "preprocessing-leak")
     assert (probed.status, "max_refits" in probed.reason) == (probe, probe == "inconclusive")
+
+
+@pytest.mark.parametrize("most", range(4))
+def test_no_cap_hides_a_step_that_saw_the_test_rows(most):
+    inputs, train = TABLE.drop(columns="y"), TABLE[:200]
+    model = make_pipeline(FrozenEstimator(StandardScaler().fit(inputs)), Counted())
+    model.fit(inputs[:200], train["y"])
+    given, Counted.fits = {"train": train, "model": model, "unavailable": ["b"]}, 0
+    checks = ["leaky-feature", "preprocessing-leak"]
+    report = ak.audit(TABLE[200:], target="y", max_refits=most, checks=checks, **given)
+    assert [found.check for found in report.findings if found.severity == "fail"] == checks
+    assert Counted.fits <= most
 
 
 def test_a_cap_that_cuts_nothing_changes_nothing():
