@@ -84,6 +84,9 @@ class ModelDifference(Difference):
     non_inferior: bool | None
     rows_needed: int | None
 
+    def __str__(self) -> str:
+        return f"{with_interval(self)}, {self.verdict}"
+
 
 @dataclass(frozen=True)
 class Comparison:

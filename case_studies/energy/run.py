@@ -38,7 +38,7 @@ comparisons = {name: ak.compare(test["demand"], rivals, metric=name) for name in
 for metric, found in comparisons.items():
     gap = found.differences["weather"]
     print(f"{metric}: calendar {found.estimates['calendar']}, weather {found.estimates['weather']}")
-    print(f"  difference {gap}, {gap.verdict}")
+    print(f"  difference {gap}")
 
 squared = (test["weather"] - test["demand"]) ** 2
 worst = squared.nlargest(3)

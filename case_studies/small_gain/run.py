@@ -31,7 +31,7 @@ def ndcgs(queries):
 def show(name, comparison):
     old, new = comparison.estimates.values()
     gap = comparison.differences["new"]
-    print(f"{name}: {old.value:.3f} to {new.value:.3f}, gain {gap}, {gap.verdict}")
+    print(f"{name}: {old.value:.3f} to {new.value:.3f}, gain {gap}")
     return gap
 
 
