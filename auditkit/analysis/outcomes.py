@@ -10,14 +10,19 @@ from auditkit.analysis.rule_search import Rule, matching
 from auditkit.data.sample import Array, Sample
 
 
-def is_outcome(column: Binned, errors: Errors) -> bool:
-    """Whether the column alone errs under half as much as both the model and a constant.
+def outcomes_among(columns: Mapping[str, Binned], errors: Errors) -> tuple[str, ...]:
+    """The columns that alone err under half as much as both the model and a constant.
 
     A model that is set to catch a rare class errs far more than a constant does.
     """
-    sample, coded = errors.sample, column.codes.astype(np.int64)
-    least = min(float(sample.mass @ errors.actual), _error_knowing(np.zeros_like(coded), sample))
-    return _error_knowing(coded, sample) < 0.5 * least
+    sample = errors.sample
+    of_constant = _error_knowing(np.zeros(len(sample), dtype=np.int64), sample)
+    limit = 0.5 * min(float(sample.mass @ errors.actual), of_constant)
+    return tuple(
+        name
+        for name, column in columns.items()
+        if _error_knowing(column.codes.astype(np.int64), sample) < limit
+    )
 
 
 def telltale(rule: Rule, columns: Mapping[str, Binned], errors: Errors) -> str | None:

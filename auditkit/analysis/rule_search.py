@@ -1,7 +1,7 @@
 """A beam search, on histograms, for the rules under which errors most exceed their expectation."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from heapq import nlargest
 from itertools import combinations
@@ -39,19 +39,21 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
     """Rules that share few rows, best first, judged on the rows of this mask alone."""
     if not rows.any():
         return
-    sample = errors.sample
-    excess = errors.actual - errors.expected
+    at = np.flatnonzero(rows)
+    errors = errors.take(at)
+    columns = {name: replace(one, codes=one.codes.take(at)) for name, one in columns.items()}
+    sample, excess = errors.sample, errors.actual - errors.expected
     if not sample.classes:
         # One wild error must not decide the search.
-        excess = np.minimum(excess, np.quantile(excess[rows], 0.99))
+        excess = np.minimum(excess, np.quantile(excess, 0.99))
     weights = 1.0 if sample.weights is None else sample.weights
     amounts = np.array(
         [sample.mass * excess, sample.mass * weights * errors.variances, sample.observations]
     )
-    fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * sample.observations[rows].sum())
+    fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * sample.observations.sum())
 
     def refinements(rule: Rule) -> Iterator[_Candidate]:
-        inside = np.flatnonzero(rows & matching(rule, columns) if rule else rows)
+        inside = np.flatnonzero(matching(rule, columns)) if rule else np.arange(len(at))
         its_amounts = amounts.take(inside, axis=1)
         largest = its_amounts[2].sum() - fewest
         for column in columns.values():
@@ -70,36 +72,37 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
         pool += best
         beam = [candidate.rule for candidate in best]
     pool.sort(key=lambda candidate: -candidate.merit)
-    rules = (_pruned(candidate.rule, columns, rows, amounts) for candidate in pool)
-    yield from distinct(rules, columns, rows)
+    rules = (_pruned(candidate.rule, columns, amounts) for candidate in pool)
+    yield from distinct(rules, columns)
 
 
-def _pruned(rule: Rule, columns: Mapping[str, Binned], rows: Array, amounts: Array) -> Rule:
+def _pruned(rule: Rule, columns: Mapping[str, Binned], amounts: Array) -> Rule:
     """The rule without the conditions that shut out rows nearly as bad as those they let in."""
 
     def mean_excess(inside: Array) -> float:
-        excess, _, size = amounts @ (rows & inside)
+        excess, size = amounts[::2] @ inside.astype(float)
         return float(excess / size) if size else np.inf
 
     if len(rule) == 1:
         return rule
-    inside = matching(rule, columns)
+    meeting = {part: matching((part,), columns) for part in rule}
+    inside = reduce(np.logical_and, meeting.values())
     shut_out = {
-        shorter: mean_excess(matching(shorter, columns) & ~inside)
+        shorter: mean_excess(reduce(np.logical_and, (meeting[part] for part in shorter), ~inside))
         for shorter in combinations(rule, len(rule) - 1)
     }
     shorter = max(shut_out, key=shut_out.__getitem__)
     if shut_out[shorter] < _NEARLY_AS_BAD * mean_excess(inside):
         return rule
-    return _pruned(shorter, columns, rows, amounts)
+    return _pruned(shorter, columns, amounts)
 
 
-def distinct(rules: Iterable[Rule], columns: Mapping[str, Binned], rows: Array) -> Iterator[Rule]:
+def distinct(rules: Iterable[Rule], columns: Mapping[str, Binned]) -> Iterator[Rule]:
     """The first rules, passing over those that restate a better one."""
     chosen: list[Array] = []
     size = np.count_nonzero
     for rule in rules:
-        inside = rows & matching(rule, columns)
+        inside = matching(rule, columns)
         # Either of two rules may lie within the other, so the overlap is a share of the smaller.
         if all(
             size(inside & one) <= _MOST_OVERLAP * min(size(inside), size(one)) for one in chosen

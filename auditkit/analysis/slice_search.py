@@ -14,7 +14,7 @@ from auditkit.analysis.copies.exact import without_keys
 from auditkit.analysis.excess import Errors, errors_of
 from auditkit.analysis.gaps import Gap
 from auditkit.analysis.halves import halved
-from auditkit.analysis.outcomes import is_outcome, telltale
+from auditkit.analysis.outcomes import outcomes_among, telltale
 from auditkit.analysis.rule_search import Rule, best_rules, distinct, matching
 from auditkit.analysis.slices import evaluation_of_output
 from auditkit.data.roles import Roles
@@ -160,14 +160,14 @@ def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
     sample, is_first = halved(evaluation.out_of_fold, evaluation.rng("slices"))
     errors = errors_of(sample)
     columns = {name: binned(evaluation.table[name].take(sample.identities)) for name in names}
-    outcomes = tuple(name for name in names if is_outcome(columns[name], errors))
+    outcomes = outcomes_among(columns, errors)
     columns = {name: column for name, column in columns.items() if name not in outcomes}
     tried = [
         one for half in (is_first, ~is_first) for one in _tried(errors, columns, searched=half)
     ]
     tried.sort(key=lambda one: (not one.is_confirmed, one.excess.p_value))
     # Both halves may find one slice, in the same words or nearly.
-    kept = distinct((one.rule for one in tried), columns, np.ones(len(sample), dtype=bool))
+    kept = distinct((one.rule for one in tried), columns)
     slices = [next(one for one in tried if one.rule == rule) for rule in islice(kept, len(_SHARES))]
     return Search(slices, errors, tuple(columns), outcomes)
 
