@@ -15,7 +15,7 @@ from auditkit.data.partitions.cluster import current_client, is_dask
 from auditkit.data.partitions.table import Columns, Partitioned, Piece
 from auditkit.data.read_options import ReadOptions
 from auditkit.data.reading import read_tables
-from auditkit.data.reading.columnar import batch_as_frame
+from auditkit.data.reading.columnar import PARQUET_SIGNATURE, batch_as_frame
 from auditkit.data.reading.parquet import ParquetFile, ParquetFiles, parquet_files
 from auditkit.data.reading.sources import file_name, is_file, is_folder, is_glob
 from auditkit.errors import InputError
@@ -50,9 +50,11 @@ def streams_of(
         r: parquet_files(s, file_name(s, r)) for r, s in sources.items() if _may_be_parquet(s)
     }
     lengths = {r: _length(s, client) for r, s in sources.items() if is_dask(s)}
-    shapes = [(files.rows, files.size) for files in stored.values()]
-    shapes += [(rows, 8 * rows * len(sources[r].columns)) for r, rows in lengths.items()]
-    if all(rows <= most and size <= limits.MOST_DECOMPRESSED_BYTES for rows, size in shapes):
+    sizes = [files.size for files in stored.values()]
+    sizes += [8 * rows * len(sources[role].columns) for role, rows in lengths.items()]
+    # Files that can be read whole are, however long, unless the caller sets a limit.
+    counted = [*lengths.values(), *(files.rows for files in stored.values() if max_rows)]
+    if max(sizes) <= limits.MOST_DECOMPRESSED_BYTES and max(counted, default=0) <= most:
         return None
     tables = {}
     for role, source in sources.items():
@@ -94,7 +96,7 @@ def _may_be_parquet(source: Any) -> bool:
 def _is_whole_parquet(path: Path) -> bool:
     """A lone file is told by its content, as it may be compressed or misnamed."""
     with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15" and path.name[0] not in "._"
+        return file.read(len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE and path.name[0] not in "._"
 
 
 def _batch_rows(most: int, width: int) -> int:

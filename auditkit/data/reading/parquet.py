@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -167,7 +167,7 @@ def _hive(paths: Sequence[str]) -> dict[str, pa.Array]:
     for key in dict.fromkeys(key for each in pairs for key in each):
         written = [each.get(key, _HIVE_NULL) for each in pairs]
         values = pa.array([None if v == _HIVE_NULL else unquote(v) for v in written], pa.string())
-        if all(re.fullmatch(r"-?\d{1,9}", v) for v in written if v != _HIVE_NULL):
+        with suppress(pa.ArrowInvalid):
             values = values.cast(pa.int32())
         columns[unquote(key)] = values.dictionary_encode()
     return columns

@@ -35,11 +35,15 @@ def members(source: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
     base, tops = path if path.is_dir() else path.parent, [path]
     if is_glob(source):
         base = next(parent for parent in path.parents if parent.is_dir())
-        matches = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-        tops = [base / match for match in matches]
-    found = {file for top in tops for file in (top.rglob("*") if top.is_dir() else [top])}
+        tops = _matches(base, str(path.relative_to(base)))
+    found = {file for top in tops for file in (_matches(top, "**") if top.is_dir() else [top])}
     shown = (f for f in found if not any(p[0] in "._" for p in f.relative_to(base).parts))
     return base, sorted((file for file in shown if file.is_file()), key=str)
+
+
+def _matches(folder: Path, pattern: str) -> list[Path]:
+    # Path.glob would skip the folders that are links.
+    return [folder / match for match in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
 
 
 def file_name(source: Any, role: str) -> str:
