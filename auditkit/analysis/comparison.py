@@ -8,7 +8,6 @@ import pandas as pd
 
 from auditkit.data.columns import is_numeric
 from auditkit.data.labels import infer_labels
-from auditkit.data.partitions.cluster import connected
 from auditkit.data.partitions.opening import streams_of
 from auditkit.data.reading import ReadOptions, read_tables
 from auditkit.data.roles import Roles
@@ -42,7 +41,6 @@ def compare_columns(
     fold: str | None = None,
     seed: int = 0,
     max_rows: int | None = None,
-    scheduler: Any = None,
 ) -> tuple[Comparison, tuple[str, ...]]:
     """The comparison on the table's test rows, and notes on what was assumed in reading it."""
     if len(set(columns)) < max(len(columns), 2):
@@ -54,21 +52,18 @@ def compare_columns(
     per_row = {"y": roles.target, "fold": fold, **{role: getattr(roles, role) for role in _PER_ROW}}
     options: dict[str, Any] = {"pos_label": roles.pos_label, "threshold": roles.threshold}
     named = [*roles.named_columns(), *(("scores", column) for column in columns), ("fold", fold)]
-    with connected(scheduler) as client:
-        if streams := streams_of({"table": source}, max_rows, client, reading):
-            streamed = streams.tables["table"]
-            _require(streamed.template, named)
-            if roles.split:
-                streamed = streamed.where(roles.split, partial(is_on_side, "test"))
-            given = {role: name for role, name in per_row.items() if name}
-            of_classes = (
-                "regression" not in get(metric).tasks if metric else roles.task == "multiclass"
-            )
-            drawn = draw_for(streamed, columns, given, streams.sample_rows, seed, of_classes)
-            chosen = get(metric or _usual_metric(drawn.rows, columns, roles))
-            cells = samples_of_columns(streamed, drawn, chosen, columns, given, options)
-            samples = dict(zip(columns, cells, strict=True))
-            return compare_samples(samples, chosen, margin, seed=seed), streamed.notes
+    if streams := streams_of({"table": source}, max_rows, reading=reading):
+        streamed = streams.tables["table"]
+        _require(streamed.template, named)
+        if roles.split:
+            streamed = streamed.where(roles.split, partial(is_on_side, "test"))
+        given = {role: name for role, name in per_row.items() if name}
+        of_classes = "regression" not in get(metric).tasks if metric else roles.task == "multiclass"
+        drawn = draw_for(streamed, columns, given, streams.sample_rows, seed, of_classes)
+        chosen = get(metric or _usual_metric(drawn.rows, columns, roles))
+        cells = samples_of_columns(streamed, drawn, chosen, columns, given, options)
+        samples = dict(zip(columns, cells, strict=True))
+        return compare_samples(samples, chosen, margin, seed=seed), streamed.notes
     labels = [column for column in (roles.target, roles.split) if column]
     tables = read_tables({"table": source}, reading, labels=labels)
     table = tables.frames["table"]

@@ -9,7 +9,6 @@ import pandas as pd
 from auditkit.analysis.copies.exact import equal_rows, without_keys
 from auditkit.analysis.copies.near import close_pairs
 from auditkit.analysis.copies.streamed import check_kinds, compared_columns
-from auditkit.data.partitions.cluster import connected
 from auditkit.data.partitions.matching import matches
 from auditkit.data.partitions.opening import Streams, streams_of
 from auditkit.data.partitions.sampling import draw
@@ -31,7 +30,6 @@ def find_duplicates(
     columns: Sequence[str] | None = None,
     seed: int = 0,
     max_rows: int | None = None,
-    scheduler: Any = None,
 ) -> pd.DataFrame:
     """Find the test rows that have a copy in train.
 
@@ -50,8 +48,8 @@ def find_duplicates(
         The columns to compare. By default those that both tables have, except row keys.
     seed
         Seeds the search for near copies.
-    max_rows, scheduler
-        For Parquet and Dask tables: the most rows to hold, and the cluster to stream more on.
+    max_rows
+        The most rows of a Parquet or Dask table to hold; a longer one streams.
 
     Returns
     -------
@@ -70,10 +68,9 @@ def find_duplicates(
     0         1          0  exact         1.0
     """
     sources = {"train": train, "test": test}
-    with connected(scheduler) as client:
-        if streams := streams_of(sources, max_rows, client):
-            return _in_streams(streams, near, columns, seed)
-        stacked, n_train = _stacked(read_tables(sources).frames, columns)
+    if streams := streams_of(sources, max_rows):
+        return _in_streams(streams, near, columns, seed)
+    stacked, n_train = _stacked(read_tables(sources).frames, columns)
     # Train rows come first, so a group that has any is led by one.
     twin = leaders_of(equal_rows(stacked))
     is_exact, similarity = twin < n_train, np.ones(len(twin))
@@ -100,9 +97,9 @@ def _in_streams(
     if near:
         raise InputError("near=True needs all rows at once. Raise max_rows, or leave it out.")
     names = _names({side: table.template for side, table in tables.items()}, columns)
-    samples = [draw(table, streams.sample_rows, seed).rows for table in tables.values()]
-    check_kinds(samples, names)
-    names = compared_columns(samples, names) if columns is None else names
+    drawn = [draw(table, streams.sample_rows, seed) for table in tables.values()]
+    check_kinds([each.rows for each in drawn], names)
+    names = compared_columns([*tables.values()], drawn, names) if columns is None else names
     found = matches(tables["test"], tables["train"], names).assign(kind="exact", similarity=1.0)
     found.attrs["columns"] = names
     return found

@@ -44,7 +44,6 @@ def slice_metrics(
     counts: str | None = None,
     seed: int = 0,
     max_rows: int | None = None,
-    scheduler: Any = None,
 ) -> pd.DataFrame:
     """Compute metrics, with 95% intervals, for each group of rows.
 
@@ -63,8 +62,8 @@ def slice_metrics(
         As for `audit`. One of `scores` and `predictions` is needed.
     seed
         The seed of intervals that need a bootstrap.
-    max_rows, scheduler
-        For Parquet and Dask tables: the most rows to hold, and the cluster to stream more on.
+    max_rows
+        The most rows of a Parquet or Dask table to hold; a longer one streams.
 
     Returns
     -------
@@ -103,9 +102,7 @@ def slice_metrics(
         counts=counts,
     )
     _require_output(roles)
-    each, _ = scored(
-        data, roles, crossed, bins=bins, seed=seed, max_rows=max_rows, scheduler=scheduler
-    )
+    each, _ = scored(data, roles, crossed, bins=bins, seed=seed, max_rows=max_rows)
     chosen = chosen or _telling_metrics(each[()])
     tables = [_table(each[c], [grouping(each[c], c, bins=bins)], chosen) for c in crossed]
     table = pd.concat(tables, ignore_index=True)

@@ -11,7 +11,7 @@ from auditkit.analysis.splitting import deployment_splits
 from auditkit.auditing.configuration import COMMAND_KEYS, read_configuration
 from auditkit.auditing.correction import correct
 from auditkit.auditing.exhibits import exhibits
-from auditkit.auditing.large.coverage import on_all_rows, with_coverage
+from auditkit.auditing.large.coverage import with_coverage
 from auditkit.auditing.large.survey import surveyed
 from auditkit.auditing.listeners import publish
 from auditkit.auditing.offers import offers
@@ -117,12 +117,12 @@ def run_audit(
         if streams := streams_of(tables, settings.max_rows, options["client"], options["reading"]):
             options["client"] = streams.client
             survey, notes = surveyed(streams, settings, selection, announce, **options)
-            reported, selection = survey.sample, on_all_rows(selection, survey)
+            reported = survey.sample
         else:
             reported, notes = assemble(roles=Roles.among(vars(settings)), **tables, **options)
         whole = survey.merged.get((), reported) if survey else reported
         _check_defined(whole)
-        proceedings = Proceedings(reported, waivers.covering)
+        proceedings = Proceedings(reported, waivers.covering, survey.on_all_rows if survey else {})
         run_rationed(proceedings, selection, announce)
         corrected, correction = correct(reported, proceedings.flaws)
         findings = [
@@ -161,7 +161,7 @@ def run_audit(
         exhibits=described,
         provenance=inputs,
     )
-    return with_coverage(report, survey) if survey else report
+    return with_coverage(report, survey, proceedings.current) if survey else report
 
 
 def _offered(evaluation: Evaluation, left_out: Collection[str], notes: list[str]) -> list[Finding]:

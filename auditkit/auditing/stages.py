@@ -36,11 +36,13 @@ class Proceedings:
     """The state of an audit while its checks run.
 
     A leak that lifts the score to 1.0 hides every other flaw, and one cause can show as several
-    symptoms. So `current` takes on the repair of each finding that counts.
+    symptoms. So `current` takes on the repair of each finding that counts. Where
+    `reported` is a sample, the checks named in `on_all_rows` are shown that evaluation instead.
     """
 
     reported: Evaluation
     waiver_for: Callable[[str, Collection[str]], Waiver | None]
+    on_all_rows: Mapping[str, Evaluation] = field(default_factory=dict)
     current: Evaluation = field(init=False)
     findings: list[Finding] = field(default_factory=list)
     results: list[CheckResult] = field(default_factory=list)
@@ -148,7 +150,7 @@ class Proceedings:
 
     def _seen_by(self, check: Check) -> Evaluation:
         if check.stage == "model":
-            return self.reported
+            return self.on_all_rows.get(check.name, self.reported)
         if check.reads_model and whose(self.current) != whose(self.reported):
             return following(self.reported, self.current.repairs)
         return self.current

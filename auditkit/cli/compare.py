@@ -46,19 +46,21 @@ def compare(
 ) -> None:
     """Say whether the difference between models on TABLE is real."""
     from auditkit.analysis.comparison import compare_columns
+    from auditkit.data.partitions.cluster import connected
 
     if rate is not None and volume is None:
         raise InputError("--rate applies to a volume. Pass --volume too.")
     flags = given(flags)
-    options = flags.keys() & {"metric", "fold", "seed", "max_rows", "scheduler"}
-    comparison, notes = compare_columns(
-        table,
-        columns,
-        Roles.among(flags),
-        ReadOptions.among(flags),
-        margin=margin,
-        **{name: flags[name] for name in options},
-    )
+    options = flags.keys() & {"metric", "fold", "seed", "max_rows"}
+    with connected(flags.get("scheduler")):
+        comparison, notes = compare_columns(
+            table,
+            columns,
+            Roles.among(flags),
+            ReadOptions.among(flags),
+            margin=margin,
+            **{name: flags[name] for name in options},
+        )
     differences = comparison.differences
     worth = {}
     if volume is not None:

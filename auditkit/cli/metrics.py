@@ -59,21 +59,22 @@ def metrics(
 ) -> None:
     """Print every metric that fits the predictions in TABLE, with its interval."""
     from auditkit.auditing.scorecard import scorecard
+    from auditkit.data.partitions.cluster import connected
     from auditkit.evaluation.headline import headline_metric
     from auditkit.evaluation.large.scoring import scored
     from auditkit.stats.merged.cells import Cells
 
     flags = given(flags)
     source, roles = _source(table, qrels, break_ties, flags)
-    evaluations, notes = scored(
-        source,
-        roles,
-        metric=next(iter(names), None),
-        seed=flags.get("seed", 0),
-        reading=ReadOptions.among(flags),
-        max_rows=flags.get("max_rows"),
-        scheduler=flags.get("scheduler"),
-    )
+    with connected(flags.get("scheduler")):
+        evaluations, notes = scored(
+            source,
+            roles,
+            metric=next(iter(names), None),
+            seed=flags.get("seed", 0),
+            reading=ReadOptions.among(flags),
+            max_rows=flags.get("max_rows"),
+        )
     evaluation = evaluations[()]
     sample = evaluation.sample
     if isinstance(sample, Cells):

@@ -35,8 +35,6 @@ def compare(
     method: str = "auto",
     n_resamples: int = 1000,
     seed: int = 0,
-    max_rows: int | None = None,
-    scheduler: Any = None,
 ) -> Comparison:
     """Compare models with a baseline on the same rows.
 
@@ -57,7 +55,7 @@ def compare(
         `sample_weight` and `counts` are then given by name too.
     y, metric, pos_label, classes, threshold, sample_weight, counts, entity, query
         As for `estimate`.
-    method, n_resamples, seed, max_rows, scheduler
+    method, n_resamples, seed
         As for `estimate`.
 
     Returns
@@ -83,7 +81,7 @@ def compare(
         samples = [_sample(name, chosen, out, shared, own, paired) for name, out in outputs.items()]
     elif paired:
         about = shared | own
-        samples = samples_of_series(chosen, [*outputs.values()], about, max_rows, scheduler, seed)
+        samples = samples_of_series(chosen, [*outputs.values()], about, seed)
     else:
         raise InputError("With paired=False, pass arrays: compute() the Dask Series first.")
     if not paired:

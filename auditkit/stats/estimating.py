@@ -28,8 +28,6 @@ def estimate(
     method: str = "auto",
     n_resamples: int = 1000,
     seed: int = 0,
-    max_rows: int | None = None,
-    scheduler: Any = None,
 ) -> Estimate:
     """Compute a metric with a 95% interval.
 
@@ -60,8 +58,6 @@ def estimate(
         always resamples. "delong" is what "auto" uses for `roc_auc`.
     n_resamples, seed
         The size and the seed of the bootstrap.
-    max_rows, scheduler
-        For Dask Series: the most rows to hold at once, and the address or Client of a cluster.
 
     Returns
     -------
@@ -86,7 +82,7 @@ def estimate(
         "query": query,
     }
     if any_dask(scores, about):
-        (sample,) = samples_of_series(chosen, [scores], about, max_rows, scheduler, seed)
+        (sample,) = samples_of_series(chosen, [scores], about, seed)
     else:
         sample = sample_for(chosen, output=scores, **about)
     found = measure(sample, chosen, method=method, n_resamples=n_resamples, seed=seed)

@@ -170,3 +170,45 @@ def test_an_audit_of_a_glob_can_be_verified(leaky, cut, tmp_path):
     assert run(main, ["verify", out]).exit_code == 0
     leaky[:10].to_parquet(folder / "late.parquet")
     assert "has changed" in run(main, ["verify", out]).output
+
+
+def test_a_rare_class_is_judged_on_all_its_rows(cut):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"score": 1 / (1 + np.exp(6.5 - 1.2 * rng.normal(size=30_000)))})
+    table["y"] = (rng.random(30_000) < table["score"]).astype(int)
+    asked = {"target": "y", "scores": "score", "checks": ["misleading-metric", "miscalibration"]}
+    streamed, whole = ak.audit(cut(table), max_rows=1000, **asked), ak.audit(table, **asked)
+    assert [f.title for f in streamed.findings] == [f.title for f in whole.findings]
+    assert f"of the {table['y'].sum()} test rows" in streamed.findings[0].title
+    assert result(streamed, "miscalibration").reason == result(whole, "miscalibration").reason
+
+
+def test_copies_that_a_leak_kept_out_of_the_count_are_not_passed(leaky, cut):
+    table = leaky.assign(leak=leaky["y"] + np.random.default_rng(0).normal(0, 0.01, len(leaky)))
+    asked = SCORED | {"scores": None, "model": LogisticRegression(), "max_rows": 1000}
+    checks = ["leaky-feature", "duplicate-rows"]
+    found = result(ak.audit(cut(table.drop(columns="score")), checks=checks, **asked), checks[1])
+    assert found.status == "inconclusive"
+    assert "differ in 'leak'" in found.reason
+    assert "All rows were counted" not in found.reason
+
+
+def test_texts_copied_in_another_case_are_not_passed(leaky, cut):
+    notes = "note " + leaky["a"].astype(str)
+    table = leaky[["y", "score", "split"]].assign(
+        note=notes.where(leaky.index >= 4000, notes.str.upper())
+    )
+    report = ak.audit(cut(table), text="note", checks=["duplicate-rows"], **SCORED)
+    assert result(report, "duplicate-rows").status == "inconclusive"
+    assert "differ in case" in result(report, "duplicate-rows").reason
+
+
+def test_a_sample_gets_its_share_of_a_budget(leaky, cut):
+    asked = SCORED | {"metric": "recall@1000", "checks": ["duplicate-rows"], "max_rows": 1000}
+    report = ak.audit(cut(leaky), **asked)
+    test, headline = leaky[:4000], report.headline
+    truth = test.nlargest(1000, "score")["y"].sum() / test["y"].sum()
+    sampled = headline.correction.steps[0].score
+    assert (headline.metric, headline.reported.value) == ("recall@1000", pytest.approx(truth))
+    assert sampled.low < truth < sampled.high
+    assert f"the sample scores {sampled.value:.3f}" in " ".join(str(report).split())

@@ -5,15 +5,19 @@ import os
 import signal
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import joblib
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.linear_model import LogisticRegression
 
 import auditkit as ak
+from auditkit.cli import main
+from auditkit.data import limits
 from auditkit.stats.merged import merging
 
 dd = pytest.importorskip("dask.dataframe")
@@ -57,10 +61,11 @@ def test_a_small_dask_table_is_a_pandas_one(leaky):
     assert figures(found) == figures(expected)
 
 
-def test_series_stream_without_a_cluster(rows):
+def test_series_stream_without_a_cluster(rows, monkeypatch):
     table = dd.from_pandas(rows.sort_values("y", ignore_index=True), npartitions=3)
-    for most in (None, 4000):
-        found = ak.estimate(table["y"], table["old"], entity=table["patient"], max_rows=most)
+    for most in (len(rows), 4000):
+        monkeypatch.setattr(limits, "MOST_HELD_ROWS", most)
+        found = ak.estimate(table["y"], table["old"], entity=table["patient"])
         expected = ak.estimate(rows["y"], rows["old"], entity=rows["patient"])
         assert vars(found) == pytest.approx(vars(expected))
     with pytest.raises(ak.InputError, match="Pass columns of one Dask DataFrame"):
@@ -78,21 +83,33 @@ def test_results_equal_the_local_ones_whatever_the_partitioning(leaky, cut, clie
 
 def test_binned_comparisons_and_duplicates_equal_the_local_ones(rows, leaky, client, monkeypatch):
     monkeypatch.setattr(merging, "MOST_CELLS", 2000)
+    monkeypatch.setattr(limits, "MOST_HELD_ROWS", 4000)
 
-    def difference(parts, scheduler):
+    def difference(parts):
         table = dd.from_pandas(rows, npartitions=parts)
         models = {"old": table["old"], "new": table["new"]}
-        asked = {"entity": table["patient"], "max_rows": 4000, "scheduler": scheduler}
-        return vars(ak.compare(table["y"], models, **asked).differences["new"])
+        return vars(ak.compare(table["y"], models, entity=table["patient"]).differences["new"])
 
-    found = difference(6, client)
+    with client.as_current():
+        found = difference(6)
     assert "Binning" in found["note"]
-    assert found == pytest.approx(difference(1, None))
-    test, train = leaky[list("abcd")][:4000], leaky[list("abcd")][4000:]
+    assert found == pytest.approx(difference(1))
+    keyed = leaky[list("abcd")].assign(row_id=leaky.index)
+    test, train = keyed[:4000], keyed[4000:]
     spread = dd.from_pandas(train, npartitions=3)
-    for scheduler in (client, None):
-        found = ak.find_duplicates(spread, test, max_rows=2000, scheduler=scheduler)
+    for place in (client.as_current(), nullcontext()):
+        with place:
+            found = ak.find_duplicates(spread, test, max_rows=2000)
         pd.testing.assert_frame_equal(found, ak.find_duplicates(train, test))
+
+
+@pytest.mark.parametrize("words", [["metrics"], ["compare", "--scores", "new"]])
+def test_the_commands_run_on_the_scheduler(folder, client, words):
+    words = [*words, str(folder), "--target", "y", "--scores", "old", "--max-rows", "4000"]
+    with distributed.get_task_stream(client) as stream:
+        found = CliRunner().invoke(main, [*words, "--scheduler", client.scheduler.address])
+    assert stream.data
+    assert (found.exit_code, found.output) == (0, CliRunner().invoke(main, words).output)
 
 
 def test_each_refit_is_made_once_and_on_a_worker(leaky, client, tmp_path):

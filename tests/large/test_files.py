@@ -4,6 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import auditkit as ak
+from auditkit.data import limits
 from auditkit.data.partitions import matching
 from auditkit.data.partitions.hashing import row_hashes
 from auditkit.data.partitions.opening import streams_of
@@ -134,3 +135,35 @@ def test_long_ids_match_whichever_file_has_gaps(cut):
     test = pd.DataFrame({"account": [2**60 + 1, 2**60 + 2999, 2**60 + 3000]})
     found = ak.find_duplicates(folder, test, columns=["account"], max_rows=1000)
     assert found["train_row"].tolist() == [1, 2999]
+
+
+def test_files_that_can_be_read_whole_are_however_long(folder, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_HELD_ROWS", 1000)
+    assert streams_of({"data": folder}) is None
+    monkeypatch.setattr(limits, "MOST_DECOMPRESSED_BYTES", 100_000)
+    assert streams_of({"data": folder}).tables["data"].rows == 12_000
+
+
+def test_linked_folders_and_long_hive_numbers_are_read_as_arrow_reads_them(rows, cut, tmp_path):
+    for hour in (2024010112, 2024010113):
+        (tmp_path / f"hour={hour}").symlink_to(cut(rows[:30]), target_is_directory=True)
+    pd.testing.assert_frame_equal(ak.read_table(tmp_path), pq.read_table(tmp_path).to_pandas())
+
+
+@pytest.mark.parametrize(("unit", "share"), [([], 0.02), ([], 0.4), (["patient"], 0.3)])
+def test_a_heavy_group_of_equal_rows_is_not_left_out(rows, cut, unit, share):
+    table = rows[["old", "patient"]].copy()
+    table.iloc[: int(share * len(table))] = -1
+    found = (sample(cut(table), unit=unit).rows["old"] == -1).mean()
+    assert found == pytest.approx(share, abs=3 * np.sqrt(share / 1000))
+
+
+def test_keys_are_told_from_all_rows(cut):
+    """In a sample, the users do not repeat, and the references are as sparse as a quantity."""
+    rng, n = np.random.default_rng(0), 20_000
+    table = pd.DataFrame({"user_id": rng.integers(0, 5000, n), "hour": rng.integers(0, 24, n)})
+    table["reference"] = 30 * rng.permutation(n)
+    test, train = table[:2000], table[2000:]
+    found = ak.find_duplicates(cut(train), cut(test), max_rows=1000)
+    assert found.attrs == {"columns": ["user_id", "hour"]}
+    pd.testing.assert_frame_equal(found, ak.find_duplicates(train, test))

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import logit
 from sklearn import metrics as reference
 
 import auditkit as ak
@@ -142,3 +143,14 @@ def test_a_comparison_stays_paired(folder, monkeypatch, extra):
     assert (streamed["n"], streamed["verdict"]) == (whole["n"], "better")
     assert streamed["value"] == pytest.approx(whole["value"], abs=2e-5)
     assert streamed["standard_error"] == pytest.approx(whole["standard_error"], rel=0.1)
+
+
+def test_coarse_bins_do_not_narrow_the_interval_at_a_budget(rows, cut, monkeypatch):
+    monkeypatch.setattr(merging, "MOST_CELLS", 4000)
+    table = rows[["y", "patient"]].assign(margin=20 + logit(rows["old"]), site="all")
+    asked = {"target": "y", "scores": "margin", "entity": "patient", "metrics": "precision@100"}
+    streamed, whole = (
+        ak.slice_metrics(source, by="site", max_rows=1000, **asked).iloc[0]
+        for source in (cut(table), table)
+    )
+    assert streamed["high"] - streamed["low"] > 0.85 * (whole["high"] - whole["low"])

@@ -39,14 +39,21 @@ def without_keys(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[described] if described else frame
 
 
-def is_key(column: pd.Series) -> bool:
-    """Whether the column numbers rows: by its name, or by never repeating a serial number."""
-    size = len(column)
+def is_key(column: pd.Series, rows: int | None = None, distinct: int | None = None) -> bool:
+    """Whether the column numbers rows: by its name, or by never repeating a serial number.
+
+    Of a sample, pass the `rows` of its table and, if known, how many `distinct` values they hold.
+    """
+    size = rows or len(column)
     if _KEY_NAME.search(str(column.name)):
         # Two tables may each number their rows from the start.
-        return bool(2 * (codes(column).max(initial=-1) + 1) >= size)
+        if distinct is not None:
+            return 2 * distinct >= size
+        return bool(2 * (codes(column).max(initial=-1) + 1) >= len(column))
+    if size < _FEWEST_FOR_A_KEY or distinct not in (None, size):
+        return False
     # The first rows rule most columns out.
-    if size < _FEWEST_FOR_A_KEY or not (_is_serial(column.iloc[:_GLANCE]) and _is_serial(column)):
+    if not (_is_serial(column.iloc[:_GLANCE]) and _is_serial(column)):
         return False
     if not is_numeric(column):
         return True

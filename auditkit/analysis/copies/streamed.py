@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from auditkit.analysis.copies.exact import without_keys
+from auditkit.analysis.copies.exact import is_key
 from auditkit.data.columns import is_numeric, is_temporal
 from auditkit.data.partitions.hashing import row_hashes, unit_hashes
-from auditkit.data.partitions.matching import overlap
-from auditkit.data.partitions.sampling import Firsts, Lowest, by_unit, draw
-from auditkit.data.partitions.table import Together
+from auditkit.data.partitions.matching import count_distinct, overlap
+from auditkit.data.partitions.sampling import Drawn, Firsts, Lowest, by_unit, draw
+from auditkit.data.partitions.table import Partitioned, Together
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
@@ -24,17 +24,17 @@ _MOST_COPIES = 5
 _LEAST_KEPT = 0.1
 
 
-def compared_columns(samples: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[str]:
-    """The columns that are not row keys, judged on a sample of each table."""
-    check_kinds(samples, columns)
-    described = without_keys(pd.concat([rows[list(columns)] for rows in samples])).columns
-    # A small sample of serial numbers is too sparse to be told from a quantity, but by its order.
-    unordered = [name for name in described if not all(_counts_up(rows[name]) for rows in samples)]
-    return unordered or list(described)
-
-
-def _counts_up(column: pd.Series) -> bool:
-    return bool(column.dtype.kind in "iu" and column.is_monotonic_increasing and column.is_unique)
+def compared_columns(
+    tables: Sequence[Partitioned], drawn: Sequence[Drawn], columns: Sequence[str]
+) -> list[str]:
+    """The columns that describe a row rather than number it, or all if there are no others."""
+    check_kinds([each.rows for each in drawn], columns)
+    sample = pd.concat([each.rows[list(columns)] for each in drawn])
+    rows = sum(each.total for each in drawn)
+    # A sample can rule a key out, but values that repeat in the table may not repeat in it.
+    suspects = [name for name in columns if is_key(sample[name], rows)]
+    keys = [name for name in suspects if is_key(sample[name], rows, count_distinct(tables, name))]
+    return [name for name in columns if name not in keys] or list(columns)
 
 
 def check_kinds(samples: Sequence[pd.DataFrame], columns: Sequence[str]) -> None:
@@ -53,8 +53,9 @@ def across_split(
 ) -> tuple[Sides, Census]:
     """Count on all rows, and add to the sample the train rows that its test rows are tied to."""
     test, train = sides.tables["test"], sides.tables["train"]
-    held = [sides.drawn[side].rows for side in ("test", "train")]
-    compared = compared_columns(held, inputs) if inputs else []
+    drawn = [sides.drawn["test"], sides.drawn["train"]]
+    held = [each.rows for each in drawn]
+    compared = compared_columns([test, train], drawn, inputs)
     copies = overlap(test, train, compared) if compared else None
     entities = None
     if roles.entity:
@@ -103,7 +104,7 @@ def within_table(
 ) -> tuple[Sides, Census]:
     """For cross-validation: count the rows that have a copy, and sample copies together."""
     table, drawn = sides.tables["test"], sides.drawn["test"]
-    compared = compared_columns([drawn.rows], inputs) if inputs else []
+    compared = compared_columns([table], [drawn], inputs)
     repeated = overlap(table, None, compared) if compared else None
     has_pairs = repeated is None or not repeated.rows
     is_fine = repeated is not None and repeated.rows <= _MOST_COPIES * repeated.distinct

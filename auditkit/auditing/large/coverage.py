@@ -1,8 +1,6 @@
-"""Give each part of a report all the rows that it can cover, and have the others say so."""
+"""Have each part of a report say which rows it rests on."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import wraps
 from typing import Any
 
 import pandas as pd
@@ -10,42 +8,27 @@ import pandas as pd
 from auditkit.analysis.slices import subgroup_table
 from auditkit.auditing.exhibits import curves, exhibit_of
 from auditkit.auditing.large.survey import Survey
-from auditkit.auditing.selection import Selection
 from auditkit.auditing.verdict import verdict_of
-from auditkit.checks.check import Check
-from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
 from auditkit.data.sample import Array
+from auditkit.errors import listing
+from auditkit.evaluation.census import Census
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.parts import CheckResult, Correction, Finding, Step
 from auditkit.report.report import Report
 from auditkit.stats.merged.cells import stand_ins
+from auditkit.stats.notation import number
 
 # These look for a tie between particular rows, which sampling cuts.
 _NEED_PAIRS = ("near-duplicates", "resampled-before-split", "target-encoding-leak")
 _FEW_COPIES = 0.01
 
 
-def on_all_rows(selection: Selection, survey: Survey) -> Selection:
-    """The selection, with each check that can do so looking at all rows."""
-
-    def redirected(check: Check, evaluation: Evaluation) -> Check:
-        @wraps(check.search)
-        def search(_: Evaluation, **options: Any) -> Iterable[Signal]:
-            return check.search(evaluation, **options)
-
-        return replace(check, search=search)
-
-    whole = survey.on_all_rows
-    checks = (redirected(c, whole[c.name]) if c.name in whole else c for c in selection.checks)
-    return replace(selection, checks=tuple(checks))
-
-
-def with_coverage(report: Report, survey: Survey) -> Report:
+def with_coverage(report: Report, survey: Survey, repaired: Evaluation) -> Report:
     """The report, saying of each result which rows it rests on."""
-    positions = survey.sides.positions()
-    findings = tuple(_finding(finding, survey, positions) for finding in report.findings)
-    checks = tuple(_result(result, survey) for result in report.checks)
+    positions, doubts = survey.sides.positions(), _blind_spots(survey, repaired)
+    findings = tuple(_finding(f, survey, doubts.get(f.check), positions) for f in report.findings)
+    checks = tuple(_result(result, survey, doubts.get(result.name)) for result in report.checks)
     headline, correction = report.headline, report.headline.correction
     if survey.merged and correction.steps:
         first = Step(None, "on the sample", "rescoring", survey.sample.score())
@@ -75,43 +58,51 @@ def _sample(survey: Survey) -> str:
     return f"a sample of {' and '.join(sizes)}"
 
 
-def _scope(check: str, survey: Survey) -> str:
+def _scope(check: str, survey: Survey, doubt: str | None) -> str:
     census, sample = survey.sample.census, _sample(survey)
     if census and check == "duplicate-rows" and census.repeated:
         repeated = share(census.repeated.rows, census.repeated.total)
         return f"That is in {sample}. In all, {repeated} rows have an exact copy."
-    if census and {"duplicate-rows": census.copies, "entity-overlap": census.entities}.get(check):
+    counts = {"duplicate-rows": census.copies, "entity-overlap": census.entities} if census else {}
+    if (counted := counts.get(check)) and (counted.rows or not doubt):
         return f"All rows were counted; any test or price is on {sample}."
     return f"That is in {sample}."
 
 
-def _blind_spot(check: str, survey: Survey) -> str | None:
-    """Why the sample could hide from this check, or understate, what all the rows hold."""
+def _blind_spots(survey: Survey, repaired: Evaluation) -> dict[str, str]:
+    """Why the sample could hide from a check, or understate, what all the rows hold."""
     census, drawn = survey.sample.census, survey.sides.drawn
     if census is None or all(drawn[side].is_whole for side in drawn if side != "fresh"):
-        return None
-    is_thinned = census.thinning > 1
-    if check in _NEED_PAIRS and (is_thinned or check == "target-encoding-leak"):
-        return "Sampling cuts most ties between rows, so it can hide this flaw."
-    has_copies = census.repeated is not None and census.repeated.share >= _FEW_COPIES
-    if check == "duplicate-rows" and has_copies and not census.has_whole_copies:
-        return "The sample parts most copies, so it understates them and their price."
-    if check == "entity-overlap" and not census.has_whole_entities:
-        return (
+        return {}
+    cut = _NEED_PAIRS if census.thinning > 1 else ("target-encoding-leak",)
+    doubts = dict.fromkeys(cut, "Sampling cuts most ties between rows, so it can hide this flaw.")
+    if census.thinning > 1 and (doubt := _uncounted_copies(census, repaired)):
+        doubts["duplicate-rows"] = doubt
+    if not census.has_whole_entities:
+        doubts["entity-overlap"] = (
             "The sample holds only some rows of each entity, so a refit may understate the price."
         )
+    return doubts
+
+
+def _uncounted_copies(census: Census, repaired: Evaluation) -> str | None:
+    if census.repeated and census.repeated.share >= _FEW_COPIES and not census.has_whole_copies:
+        return "The sample parts most copies, so it understates them and their price."
+    if dropped := [column for column in census.compared if column not in repaired.features]:
+        return f"Most copies that differ in {listing(dropped)}, which a repair removes, go unseen."
+    if repaired.roles.text:
+        return "Most copies that differ in case or spacing go unseen."
     return None
 
 
-def _result(result: CheckResult, survey: Survey) -> CheckResult:
+def _result(result: CheckResult, survey: Survey, doubt: str | None) -> CheckResult:
     if result.status in ("skipped", "errored", "flagged") or result.name in survey.on_all_rows:
         return result
-    doubt = _blind_spot(result.name, survey)
-    reason = " ".join(filter(None, [result.reason, _scope(result.name, survey), doubt]))
+    reason = " ".join(filter(None, [result.reason, _scope(result.name, survey, doubt), doubt]))
     return replace(result, status="inconclusive" if doubt else result.status, reason=reason)
 
 
-def _finding(finding: Finding, survey: Survey, positions: Array) -> Finding:
+def _finding(finding: Finding, survey: Survey, doubt: str | None, positions: Array) -> Finding:
     if finding.check in survey.on_all_rows:
         return finding
     evidence = {
@@ -120,9 +111,9 @@ def _finding(finding: Finding, survey: Survey, positions: Array) -> Finding:
         else value
         for name, value in finding.evidence.items()
     }
-    said = [finding.title, _scope(finding.check, survey)]
-    if finding.check not in _NEED_PAIRS:
-        said += filter(None, [_blind_spot(finding.check, survey)])
+    said = [finding.title, _scope(finding.check, survey, doubt)]
+    if doubt and finding.check not in _NEED_PAIRS:
+        said.append(doubt)
     return replace(finding, title=" ".join(said), evidence=evidence)
 
 
@@ -136,6 +127,8 @@ def _summary(survey: Survey, correction: Correction) -> str:
         said = f"The reported score covers all {total:,} test rows. {rest}"
     else:
         return f"The rows are too many to hold, so every score is of {sample}."
+    if whole is not None and correction.steps:
+        said += f" Before any repair, the sample scores {number(survey.sample.score().value)}."
     is_thinned = "train" in drawn and not drawn["train"].is_whole
     if is_thinned and any(step.method in ("refit", "reference-model") for step in correction.steps):
         said += " A refit on so few rows may score lower than one on all would."

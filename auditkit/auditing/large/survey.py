@@ -1,5 +1,6 @@
 """Make the passes over all rows, and the Evaluation of a sample, that such an audit rests on."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,7 @@ from auditkit.evaluation.census import Census
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.large.merged import Merged, can_merge, merged_evaluations
 from auditkit.evaluation.large.sampled import Sides, assembled, sides_of
+from auditkit.metrics.registry import get
 from auditkit.stats.merged.cells import stand_ins
 
 _NEED_EVERY_ROW_HELD = {
@@ -24,6 +26,8 @@ _NEED_EVERY_ROW_HELD = {
     "ledger": "Leave it out",
     "repaired": "Leave it out",
 }
+# Cells keep all that these read of a binary task, and a sample holds little of a rare class.
+_OF_BINARY_OUTPUT = ("misleading-metric", "miscalibration")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +82,29 @@ def surveyed(
     sample = replace(sample, census=census)
     if not can_merge(sample, sides):
         is_exact = sides.drawn["test"].is_whole and not sample.refits
+        sample = _with_share_of_budget(sample, sides)
         return Survey(sample, sides, {}, dict.fromkeys(cuts if is_exact else (), sample)), notes
     announce("scoring all rows")
     ways = [*((column,) for column in roles.subgroups), *cuts.values()]
     merged = merged_evaluations(sample, sides, ways, metric=settings.metric)
     whole = merged[()]
+    if whole.labels.task == "binary":
+        cuts |= dict.fromkeys(_OF_BINARY_OUTPUT, ())
     if any(stand_ins([whole.cells], each.metric) for each in required):
         del cuts["requirements"]
     sample = replace(sample, metric=whole.metric, why_metric=whole.why_metric)
     on_all_rows: dict[str, Evaluation] = {c: merged[by] for c, by in cuts.items() if by in merged}
-    return Survey(sample, sides, merged, on_all_rows), notes
+    return Survey(_with_share_of_budget(sample, sides), sides, merged, on_all_rows), notes
+
+
+def _with_share_of_budget(sample: Evaluation, sides: Sides) -> Evaluation:
+    """The top 1,000 of all rows are about the top 10 of a hundredth of them."""
+    name, drawn = sample.metric.name, sides.drawn["test"]
+    budget = re.match(r"\w+@(\d+)", name)
+    if not (budget and sample.metric.is_built_in) or sample.roles.query or drawn.is_whole:
+        return sample
+    k = max(round(int(budget[1]) * len(drawn.rows) / drawn.total), 1)
+    return replace(sample, metric=replace(get(name, k=k), name=name))
 
 
 def _counted(

@@ -49,15 +49,22 @@ def overlap(
     With `known_only`, a missing value matches nothing.
     """
     records = partial(_records, columns=list(columns), known_only=known_only, merges_test=True)
-    found = _by_bucket(test, train, columns, records, partial(_counted, train is None))
+    sides = [test] if train is None else [test, train]
+    found = _by_bucket(sides, columns, records, partial(_counted, train is None))
     return Overlap(*(int(found[name].sum()) for name in ("rows", "distinct", "total")))
 
 
 def matches(test: Partitioned, train: Partitioned, columns: Sequence[str]) -> pd.DataFrame:
     """Each `test_row` that equals a train row in these columns, with the first such `train_row`."""
     records = partial(_records, columns=list(columns), known_only=False, merges_test=False)
-    found = _by_bucket(test, train, columns, records, _paired)
+    found = _by_bucket([test, train], columns, records, _paired)
     return found.sort_values("test_row", ignore_index=True)
+
+
+def count_distinct(tables: Sequence[Partitioned], column: str) -> int:
+    """How many values the column has in these tables together, missing ones aside."""
+    records = partial(_records, columns=[column], known_only=True, merges_test=True)
+    return int(_by_bucket(tables, [column], records, _distinct)["distinct"].sum())
 
 
 def _records(
@@ -83,6 +90,10 @@ def _counted(within: bool, records: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([counts])
 
 
+def _distinct(records: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"distinct": [records["key"].nunique()]})
+
+
 def _paired(records: pd.DataFrame) -> pd.DataFrame:
     train, test = records[records["row"] < 0], records[records["row"] >= 0]
     firsts = ~train[train["key"].isin(test["key"])].groupby("key")["row"].max()
@@ -95,16 +106,15 @@ def _paired(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_bucket(
-    test: Partitioned,
-    train: Partitioned | None,
+    sides: Sequence[Partitioned],
     columns: Sequence[str],
     records: Callable[..., Array],
     reducer: Reducer,
 ) -> pd.DataFrame:
-    sides = [test] if train is None else [test, train]
+    """What `reducer` makes of each bucket's records. Any side after the first is train."""
     n_buckets = -(-sum(side.rows for side in sides) // _BUCKET_ROWS)
     dask = next((side.dask for side in sides if side.dask is not None), None)
-    each_batch = [partial(map, partial(records, is_train=side is not test)) for side in sides]
+    each_batch = [partial(map, partial(records, is_train=at > 0)) for at in range(len(sides))]
     if dask is None:
         pieces = (
             p for s, w in zip(sides, each_batch, strict=True) for p in s.each_piece(w, columns)

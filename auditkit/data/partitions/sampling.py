@@ -18,8 +18,9 @@ Hasher = Callable[[pd.DataFrame], Array]
 _ALL = np.uint64(2**64 - 1)
 _FEWEST_UNITS = 30
 _MOST_CODES = 20
-# Equal rows are drawn together. Beyond this many at a time, they are drawn by position instead.
-_MOST_EQUAL = 1.5
+# Equal rows are drawn or missed together. They are drawn by position instead if they typically
+# come in larger groups than this, or if any one group would make this many rows of a sample.
+_MOST_EQUAL, _HEAVY = 1.5, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,21 +143,27 @@ def draw(
     """Sample whole units, which are rows with equal values in `unit`, or else single rows.
 
     A value of a column in `levels` that the draw misses adds its first row, so that no class or
-    group goes unseen; `labels` names those whose numbers are surely classes. Where units are too
-    large to be drawn whole, rows are drawn.
+    group goes unseen; `labels` names those whose numbers are surely classes. Where a unit is too
+    large to be drawn whole, or to be left out, rows are drawn.
     """
-    by_rows = [partial(row_hashes, seed=seed), partial(_by_position, seed)]
     firsts = [Firsts((name,), are_labels=name in labels) for name in dict.fromkeys(levels)]
-    hashers = [partial(by_unit, tuple(unit), seed)] * bool(unit) + by_rows
-    for hasher in hashers:
-        lowest, *found = table.fold(Together((Lowest(size, hasher), *firsts))).parts
+    by_values, by_position = partial(row_hashes, seed=seed), partial(_by_position, seed)
+    for hasher in [partial(by_unit, tuple(unit), seed)] * bool(unit) + [by_values]:
+        samples = (Lowest(size, hasher), Lowest(size, by_position))
+        lowest, plain, *found = table.fold(Together((*samples, *firsts))).parts
         if lowest.rows is None:
             return Drawn(table.template, 0, True)
-        most = _MOST_EQUAL if hasher in by_rows else len(lowest.rows) / _FEWEST_UNITS
-        if lowest.seen <= size or (lowest.clumping <= most and 2 * len(lowest.rows) > size):
+        is_by_unit, share = hasher is not by_values, len(lowest.rows) / _FEWEST_UNITS
+        typical, largest = (share, share) if is_by_unit else (_MOST_EQUAL, _HEAVY)
+        # A heavy group that the hash leaves out shows only among rows drawn by position.
+        heaviest = np.unique(hasher(plain.rows), return_counts=True)[1].max()
+        is_fair = lowest.clumping <= typical and heaviest < largest and 2 * len(lowest.rows) > size
+        if is_fair or lowest.seen <= size:
             break
-    is_by_unit = hasher not in by_rows or lowest.seen <= size
-    return Drawn(lowest.rows, lowest.seen, is_by_unit, tuple(found)).only(table, slice(None))
+    else:
+        lowest = plain
+    has_whole_units = is_by_unit or lowest.seen <= size
+    return Drawn(lowest.rows, lowest.seen, has_whole_units, tuple(found)).only(table, slice(None))
 
 
 def united(table: Partitioned, parts: Iterable[pd.DataFrame | None]) -> pd.DataFrame:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
-from auditkit.data.partitions.cluster import connected
 from auditkit.data.partitions.opening import streams_of
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, listing
@@ -21,28 +20,26 @@ def scored(
     *,
     bins: int = 4,
     max_rows: int | None = None,
-    scheduler: Any = None,
     **options: Any,
 ) -> tuple[dict[tuple[str, ...], Evaluation], list[str]]:
     """An evaluation of all test rows under (), one to slice by each set of columns, and notes.
 
     `options` are those of `assemble`.
     """
-    with connected(scheduler) as client:
-        streams = streams_of({"data": data}, max_rows, client, options.get("reading"))
-        if streams is None:
-            evaluation, notes = assemble(data, roles, **options)
-            return dict.fromkeys([(), *cut_by], evaluation), notes
-        if roles.query:
-            raise InputError(
-                "A ranking is scored on whole queries, which cannot stream. Raise max_rows, or "
-                "let an audit score a sample of the queries."
-            )
-        sides = sides_of(streams, roles, options["seed"])
-        sample, notes = assembled(sides, roles, **options)
-        if sides.drawn["test"].is_whole:
-            return dict.fromkeys([(), *cut_by], sample), notes
-        merged = merged_evaluations(sample, sides, cut_by, metric=options.get("metric"), bins=bins)
+    streams = streams_of({"data": data}, max_rows, reading=options.get("reading"))
+    if streams is None:
+        evaluation, notes = assemble(data, roles, **options)
+        return dict.fromkeys([(), *cut_by], evaluation), notes
+    if roles.query:
+        raise InputError(
+            "A ranking is scored on whole queries, which cannot stream. Raise max_rows, or "
+            "let an audit score a sample of the queries."
+        )
+    sides = sides_of(streams, roles, options["seed"])
+    sample, notes = assembled(sides, roles, **options)
+    if sides.drawn["test"].is_whole:
+        return dict.fromkeys([(), *cut_by], sample), notes
+    merged = merged_evaluations(sample, sides, cut_by, metric=options.get("metric"), bins=bins)
     if crowded := [columns for columns in cut_by if columns not in merged]:
         raise InputError(
             f"{listing(crowded[0])} make over {MOST_SUBGROUP_LEVELS} groups, which is the limit. "

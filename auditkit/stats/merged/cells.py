@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample
+from auditkit.metrics.decisions import OperatingPoint
 from auditkit.metrics.registry import Metric
 from auditkit.stats.measurement import Measurement
 
@@ -81,8 +82,20 @@ def refined(measurement: Measurement, metric: Metric) -> Measurement:
     value = measurement.value if finest is cells else metric.compute(finest)
     if measurement.statistic.shape == "maximum":
         value = metric.compute(_at_extreme(finest, best=False))
+    if finest is not cells and isinstance(measurement.statistic, OperatingPoint):
+        measurement = _as_uncertain_as(finest, measurement, metric)
     offset, slack = value - measurement.value, _bound(finest, metric, value)
     return replace(measurement, offset=offset, slack=slack if slack > 1e-12 * abs(value) else 0.0)
+
+
+def _as_uncertain_as(finest: Cells, measurement: Measurement, metric: Metric) -> Measurement:
+    """A coarse bin across the threshold lends the few rows above it the certainty of its many."""
+    influence = metric.statistic(finest).influence()
+    if influence is None or not measurement.error:
+        return measurement
+    least = np.linalg.norm(influence / np.sqrt(finest.observations))
+    scale = max(float(least) / measurement.error, 1)
+    return replace(measurement, deviations=measurement.deviations * scale)
 
 
 def _bound(cells: Cells, metric: Metric, value: float) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.partitions.cluster import connected, is_dask
+from auditkit.data.partitions.cluster import is_dask
 from auditkit.data.partitions.opening import streams_of
 from auditkit.data.partitions.sampling import Drawn, draw
 from auditkit.data.partitions.table import Partitioned
@@ -30,8 +30,6 @@ def samples_of_series(
     metric: Metric,
     outputs: Sequence[Any],
     about: Mapping[str, Any],
-    max_rows: int | None,
-    scheduler: Any,
     seed: int,
 ) -> list[Sample]:
     """A Sample for each output. `about` holds `y` and the other keywords of `sample_for`."""
@@ -48,15 +46,14 @@ def samples_of_series(
             named.append(f"scores {model}")
             series[f"scores {model}"] = output
     frame, options = _side_by_side(series), {k: v for k, v in about.items() if k not in _PER_ROW}
-    with connected(scheduler) as client:
-        streams = streams_of({"the Series": frame}, max_rows, client)
-        if streams is None:
-            return _Reader(metric, named, columns, options)(frame.compute(scheduler=client))
-        (table,) = streams.tables.values()
-        drawn = draw_for(
-            table, named, columns, streams.sample_rows, seed, "regression" not in metric.tasks
-        )
-        return samples_of_columns(table, drawn, metric, named, columns, options)
+    streams = streams_of({"the Series": frame})
+    if streams is None:
+        return _Reader(metric, named, columns, options)(frame.compute())
+    (table,) = streams.tables.values()
+    drawn = draw_for(
+        table, named, columns, streams.sample_rows, seed, "regression" not in metric.tasks
+    )
+    return samples_of_columns(table, drawn, metric, named, columns, options)
 
 
 def _side_by_side(series: Mapping[str, Any]) -> Any:
@@ -90,7 +87,7 @@ def draw_for(
     if held := [role for role in ("fold", "row", "query") if role in columns]:
         raise InputError(
             f"With {held[0]}=, all rows must be held at once, and there are {table.rows:,}. "
-            "Raise max_rows, or pass fewer rows."
+            "Pass them in memory, or raise max_rows."
         )
     levels = [name for name in (columns.get("y"), *outputs) if isinstance(name, str)]
     unit = [columns["entity"]] if "entity" in columns else []
@@ -108,7 +105,9 @@ def samples_of_columns(
     """The Cells of each output."""
     held = _Reader(metric, outputs, columns, options)(drawn.rows)
     if held[0].task == "ranking":
-        raise InputError(f"{metric.name} needs all {table.rows:,} rows at once. Raise max_rows.")
+        raise InputError(
+            f"{metric.name} needs all {table.rows:,} rows at once. Pass them in memory."
+        )
     spellings = {str(label).strip().casefold() for label in held[0].classes}
     if table.is_stored and len(spellings) < len(held[0].classes):
         raise InputError(f"The labels are {listing(held[0].classes)}. Spell each class one way.")
