@@ -145,12 +145,14 @@ def test_a_comparison_stays_paired(folder, monkeypatch, extra):
     assert streamed["standard_error"] == pytest.approx(whole["standard_error"], rel=0.1)
 
 
-def test_coarse_bins_do_not_narrow_the_interval_at_a_budget(rows, cut, monkeypatch):
+def test_coarse_bins_do_not_narrow_intervals(rows, cut, monkeypatch):
     monkeypatch.setattr(merging, "MOST_CELLS", 4000)
-    table = rows[["y", "patient"]].assign(margin=20 + logit(rows["old"]), site="all")
-    asked = {"target": "y", "scores": "margin", "entity": "patient", "metrics": "precision@100"}
-    streamed, whole = (
-        ak.slice_metrics(source, by="site", max_rows=1000, **asked).iloc[0]
-        for source in (cut(table), table)
-    )
-    assert streamed["high"] - streamed["low"] > 0.85 * (whole["high"] - whole["low"])
+    table = rows[["y", "patient"]].assign(margin=600 + logit(rows["old"]), site="all")
+    asked = {"target": "y", "scores": "margin", "entity": "patient", "by": "site"}
+    asked["metrics"] = ["precision@100", "average_precision", "roc_auc"]
+    streamed, whole = (ak.slice_metrics(t, max_rows=1000, **asked) for t in (cut(table), table))
+    ratio = (streamed["high"] - streamed["low"]) / (whole["high"] - whole["low"])
+    assert ratio.between(0.85, 1.25).all()
+    asked["metrics"] = "recall_at_precision(precision=0.8)"
+    with pytest.warns(RuntimeWarning, match="measured on a sample"):
+        ak.slice_metrics(cut(table), max_rows=1000, **asked)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample
-from auditkit.metrics.decisions import OperatingPoint
 from auditkit.metrics.registry import Metric
 from auditkit.stats.measurement import Measurement
+
+# These move by whole bins, so coarse ones cannot show how they vary.
+_ROUGH = ("error_quantile", "recall_at_precision")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,7 +64,7 @@ def stand_ins(samples: Sequence[Sample], metric: Metric) -> list[Sample] | None:
     needs_rows = (
         not metric.is_built_in
         or (cells[0].task == "multiclass" and metric.uses != "predictions")
-        or (metric.name.startswith("error_quantile") and cells[0].finer is not None)
+        or (metric.name.startswith(_ROUGH) and cells[0].finer is not None)
         or (metric.name == "max_error" and len(cells) > 1)
     )
     return [each.sampled for each in cells] if needs_rows else None
@@ -82,7 +84,7 @@ def refined(measurement: Measurement, metric: Metric) -> Measurement:
     value = measurement.value if finest is cells else metric.compute(finest)
     if measurement.statistic.shape == "maximum":
         value = metric.compute(_at_extreme(finest, best=False))
-    if finest is not cells and isinstance(measurement.statistic, OperatingPoint):
+    if finest is not cells and metric.uses == "scores" and measurement.statistic.shape != "auc":
         measurement = _as_uncertain_as(finest, measurement, metric)
     offset, slack = value - measurement.value, _bound(finest, metric, value)
     return replace(measurement, offset=offset, slack=slack if slack > 1e-12 * abs(value) else 0.0)

@@ -71,7 +71,8 @@ def merge_rows(
     tallies = (joint, *[Tally(most)] * (0 if is_plain else n_models))
     scale = (float(np.median(first.y)), float(first.y.std()) or 1.0)
     ways = tuple(grouper for grouper, _ in groupers)
-    found = table.fold(_Tallies(scorer, ways, scale, (tallies,) * len(ways)), columns)
+    origins = tuple(map(_origin, held))
+    found = table.fold(_Tallies(scorer, ways, scale, origins, (tallies,) * len(ways)), columns)
     merged = []
     for (joint, *own), (_, groups) in zip(found.tallies, groupers, strict=True):
         each = []
@@ -90,6 +91,7 @@ class _Tallies:
     scorer: Scorer
     groupers: tuple[Grouper, ...]
     scale: tuple[float, float]
+    origins: tuple[float, ...]
     tallies: tuple[tuple[Tally, ...], ...]
 
     def add(self, batch: pd.DataFrame) -> Self:
@@ -99,7 +101,8 @@ class _Tallies:
             samples, batch = [sample.take(kept) for sample in samples], batch.take(kept)
         if not len(batch):
             return self
-        shared, own = _of_rows(samples[0], self.scale[0]), list(map(_of_output, samples))
+        shared = _of_rows(samples[0], self.scale[0])
+        own = list(map(_of_output, samples, self.origins))
         joint = shared | _apart(samples, self.scale)
         for model, output in enumerate(own):
             joint |= {f"{name} {model}": values for name, values in output.items()}
@@ -136,13 +139,20 @@ def _apart(samples: Sequence[Sample], scale: tuple[float, float]) -> dict[str, A
     return keys
 
 
-def _of_output(sample: Sample) -> dict[str, Array]:
+def _origin(held: Sample) -> float:
+    """Where bins are narrowest. Scores from 300 to 850 would fill few that narrow towards 0."""
+    if held.task != "binary" or held.scores is None or held.has_unit_scores:
+        return 0.0
+    return float(np.median(held.scores))
+
+
+def _of_output(sample: Sample, origin: float) -> dict[str, Array]:
     """What is binned is a score, the top score of several, or an error."""
     values = np.zeros(len(sample)) if sample.scores is None else sample.scores
     if sample.task == "regression":
         values = sample.predicted - sample.y
     values = np.asarray(values if values.ndim == 1 else values.max(axis=1), dtype=float)
-    columns = {"bin": bin_codes(values, sharp_at_one=bool(sample.classes))}
+    columns = {"bin": bin_codes(values - origin, sharp_at_one=bool(sample.classes))}
     if sample.classes:
         undecided = sample.predictions is None
         columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
