@@ -167,3 +167,25 @@ def test_keys_are_told_from_all_rows(cut):
     found = ak.find_duplicates(cut(train), cut(test), max_rows=1000)
     assert found.attrs == {"columns": ["user_id", "hour"]}
     pd.testing.assert_frame_equal(found, ak.find_duplicates(train, test))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (["7", "8"], [9, 10]),
+        ([2**60 + 1, 5], [3.0, 4.0]),
+        [pd.date_range("2024", periods=2, tz=zone) for zone in ("UTC", "Asia/Tokyo")],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*Some files store")
+def test_types_that_cannot_be_widened_are_read_as_arrow_reads_them(tmp_path, columns):
+    for at, values in enumerate(columns):
+        pd.DataFrame({"x": values}).to_parquet(tmp_path / f"{at}.parquet")
+    pd.testing.assert_frame_equal(ak.read_table(tmp_path), pq.read_table(tmp_path).to_pandas())
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_an_index_that_only_some_files_store_is_no_column(rows, tmp_path, names):
+    for name, positions in zip(names, (range(1000), [9, 3, 5]), strict=True):
+        rows[["old"]].take(positions).to_parquet(tmp_path / f"{name}.parquet")
+    assert list(ak.read_table(tmp_path)) == list(sample(tmp_path).rows) == ["old"]

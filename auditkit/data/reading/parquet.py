@@ -14,10 +14,13 @@ import pyarrow as pa
 
 from auditkit.data.reading.guards import check_names, check_width, refusing
 from auditkit.data.reading.sources import is_glob, members
+from auditkit.data.reading.widening import common_type
 from auditkit.errors import InputError, listing
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# pandas stores an unnamed index under this name, but only in the files where it is irregular.
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _BUFFER_BYTES = 2**20
 
 
@@ -55,7 +58,11 @@ class ParquetFile:
         if field.name in batch.schema.names:
             column = batch[field.name]
             if column.null_count < len(column):
-                return column.cast(field.type)
+                clash = f"The column {field.name!r} is {column.type} in {self.name}, and cannot be"
+                with refusing(
+                    (pa.ArrowException,), f"{clash} read as {field.type}", "Write it as one type."
+                ):
+                    return column.cast(field.type)
         elif field.name in self.constants:
             return self.constants[field.name].take(pa.repeat(0, len(batch)))
         return pa.nulls(len(batch), field.type)
@@ -105,8 +112,11 @@ def parquet_files(source: str | os.PathLike[str], name: str) -> ParquetFiles:
     for shown, schema in schemas.items():
         check_width(len(schema), shown)
         check_names(schema.names, shown)
-    stored = dict.fromkeys(column for schema in schemas.values() for column in schema.names)
-    fields = [pa.field(column, _common_type(column, schemas, footers)) for column in stored]
+    names = (column for schema in schemas.values() for column in schema.names)
+    stored = dict.fromkeys(column for column in names if not _UNNAMED_INDEX.fullmatch(column))
+    types = {column: common_type(column, schemas, footers) for column in stored}
+    fields = [pa.field(column, kind) for column, (kind, _) in types.items()]
+    notes += [note for _, note in types.values() if note]
     if partial := [c for c in stored if any(s.get_field_index(c) < 0 for s in schemas.values())]:
         notes.append(f"Some files lack {listing(partial)}, whose values are missing there.")
     hive = {key: values for key, values in _hive(list(footers)).items() if key not in stored}
@@ -135,29 +145,6 @@ def size_of(footer: Any) -> int:
 def as_bytes(frame: Any) -> io.BytesIO:
     """A pandas table as an open Parquet file."""
     return io.BytesIO(frame.to_parquet(index=False))
-
-
-def _common_type(column: str, schemas: Mapping[str, pa.Schema], footers: Mapping[str, Any]) -> Any:
-    types = {n: s.field(column).type for n, s in schemas.items() if s.get_field_index(column) >= 0}
-    if len(set(types.values())) > 1:
-        # A column without values was given whatever type its writer fancied.
-        types = {n: t for n, t in types.items() if _has_values(footers[n], column)} or types
-    if not all(map(pa.types.is_dictionary, types.values())):
-        types = {n: t.value_type if pa.types.is_dictionary(t) else t for n, t in types.items()}
-    kinds = {kind: name for name, kind in reversed(types.items())}
-    try:
-        each = [pa.schema([(column, kind)]) for kind in kinds]
-        return pa.unify_schemas(each, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        clash = ", and ".join(f"{kind} in {name}" for kind, name in kinds.items())
-        raise InputError(f"The column {column!r} is {clash}. Write it as one type.") from None
-
-
-def _has_values(footer: Any, column: str) -> bool:
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-    stats = [chunk.statistics for chunk in chunks if chunk.path_in_schema == column]
-    return not stats or any(each is None or each.num_values for each in stats)
 
 
 def _hive(paths: Sequence[str]) -> dict[str, pa.Array]:
