@@ -19,6 +19,7 @@ from auditkit.stats.results import Difference, one_sided
 _RATE_FLOOR = 0.05
 # A quarter more error, as 0.05 is of a typical error rate.
 RELATIVE_FLOOR = 0.25
+_LEAST_RELATIVE_EXCESS = 0.15
 _MOST_EXACT_TRIALS = 1_000_000
 _KNOTS = 5
 
@@ -27,17 +28,14 @@ _KNOTS = 5
 class Errors:
     """Each row's error, and the mean error of rows with the same output.
 
-    An error is 0 or 1 for classes, and the absolute error for a quantity.
+    An error is 0 or 1 for classes, and the absolute error for a quantity. `floor` is the excess
+    that starts to matter: in error rate, or as a share of the expected error.
     """
 
     sample: Sample
     actual: Array
     expected: Array
-
-    @property
-    def floor(self) -> float:
-        """The excess that starts to matter: in error rate, or as a share of the expected error."""
-        return _RATE_FLOOR if self.sample.classes else RELATIVE_FLOOR
+    floor: float = _RATE_FLOOR
 
     @property
     def name(self) -> str:
@@ -57,7 +55,7 @@ class Errors:
         return np.asarray(spread * self.expected**2)
 
     def take(self, rows: Array) -> "Errors":
-        return Errors(self.sample.take(rows), self.actual[rows], self.expected[rows])
+        return Errors(self.sample.take(rows), self.actual[rows], self.expected[rows], self.floor)
 
     def excess(self) -> Gap | None:
         """The mean error against the expected one, or None if there are too few rows to say."""
@@ -102,7 +100,8 @@ def errors_of(sample: Sample) -> Errors:
     """The errors of a classification or a regression, with what its output foretells of them."""
     if not sample.classes:
         actual = abs(sample.y - sample.predicted)
-        return Errors(sample, actual, _trend(sample.predicted, actual, sample.mass))
+        floor = relative_floor(sample, least=_LEAST_RELATIVE_EXCESS)
+        return Errors(sample, actual, _trend(sample.predicted, actual, sample.mass), floor)
     predicted = sample.predictions
     if predicted is None:
         predicted = (_rising(sample.scored, sample.y, sample.mass) >= 0.5).astype(np.int64)
@@ -111,6 +110,18 @@ def errors_of(sample: Sample) -> Errors:
     for rows in positions_by_code(predicted):
         expected[rows] = _rising(doubt[rows], actual[rows], sample.mass[rows])
     return Errors(sample, actual, expected)
+
+
+def relative_floor(sample: Sample, *, least: float) -> float:
+    """The share by which a regression's absolute error must rise to matter.
+
+    A weak model loses all that it gains over guessing the median well before a quarter.
+    """
+    y, mass = sample.y, sample.mass
+    order = np.argsort(y)
+    median = y[order[np.searchsorted(np.cumsum(mass[order]), mass.sum() / 2)]]
+    own, guessed = mass @ abs(y - sample.predicted), mass @ abs(y - median)
+    return float(np.clip(guessed / own - 1, least, RELATIVE_FLOOR)) if own else RELATIVE_FLOOR
 
 
 def _doubt(scores: Array | None, predicted: Array) -> Array:

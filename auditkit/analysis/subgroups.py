@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from auditkit.analysis.excess import RELATIVE_FLOOR, errors_of
+from auditkit.analysis.excess import RELATIVE_FLOOR, errors_of, relative_floor
 from auditkit.analysis.gaps import Gap, gap
 from auditkit.analysis.groupings import Grouping
 from auditkit.data.sample import Array, positions_by_code
@@ -16,6 +16,7 @@ from auditkit.stats.notation import metric_name
 
 _RANKING_FLOOR = 0.05
 _RATE_FLOOR = 0.10
+_LEAST_RELATIVE_GAP = 0.10
 _SELECTION_RATES = ("recall", "false_positive_rate")
 
 
@@ -117,9 +118,11 @@ def _yardsticks(evaluation: Evaluation) -> list[tuple[Metric, float]]:
         ranks = [(get("roc_auc"), _RANKING_FLOOR)] * (sample.scores is not None)
         rates = [(get(name), _RATE_FLOOR) for name in _SELECTION_RATES]
         return ranks + rates * (sample.predictions is not None)
-    metric = get("mae") if sample.task == "regression" else evaluation.metric
+    metric, share = evaluation.metric, RELATIVE_FLOOR
+    if sample.task == "regression":
+        metric, share = get("mae"), relative_floor(sample, least=_LEAST_RELATIVE_GAP)
     if metric.is_loss:
-        return [(metric, RELATIVE_FLOOR * abs(metric.compute(sample)) or _RANKING_FLOOR)]
+        return [(metric, share * abs(metric.compute(sample)) or _RANKING_FLOOR)]
     return [(metric, _RANKING_FLOOR)]
 
 

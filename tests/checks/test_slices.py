@@ -87,6 +87,16 @@ def test_a_quantity_and_a_ranking_have_gaps_too():
     assert (finding.evidence["group"], finding.evidence["queries"]) == ({"g": "1"}, 100)
 
 
+@pytest.mark.parametrize(("name", "roles"), [("subgroup-gap", ["g"]), ("weak-slice", [])])
+@pytest.mark.parametrize(("signal", "status"), [(0.5, "flagged"), (3.0, "passed")])
+def test_a_fifth_more_error_matters_where_it_undoes_the_models_gain(name, roles, signal, status):
+    rng, g = np.random.default_rng(0), np.arange(30_000) % 10 == 0
+    p = signal * rng.normal(size=len(g))
+    table = pd.DataFrame({"g": g, "p": p, "y": p + rng.normal(scale=np.where(g, 1.22, 1))})
+    result, _ = run(name, table, scores=None, predictions="p", subgroups=roles)
+    assert result.status == status
+
+
 def test_a_declared_subgroup_is_not_flagged_again_as_a_weak_slice():
     table = table_of(0, 6000, SLICES["a category"])
     assert run("weak-slice", table)[0].status == "flagged"

@@ -39,10 +39,11 @@ def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
 
     - two classes: 0.05 in ROC AUC, or 0.10 in recall or in the false positive rate;
     - more classes: 0.10 in accuracy;
-    - a quantity: a quarter of the overall mean absolute error;
+    - a quantity: all that the model gains over guessing the median, held between 10% and 25% of
+      the overall mean absolute error;
     - a ranking: 0.05 in the headline metric, query by query;
-    - errors beyond those that the model's own output foretells: 0.05 in the error rate, or a
-      quarter of the absolute error.
+    - errors beyond those that the model's own output foretells: 0.05 in the error rate, or that
+      same gain, held between 15% and 25% of the absolute error.
 
     An intersection must fare worse than the rest of each of its two groups. A group with under 10
     rows, entities or rows of the class concerned is inconclusive. Intersections of three columns

@@ -34,9 +34,10 @@ def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
     --------------
     On each half of the test rows it searches for rules, of up to three conditions, under which
     the model errs more than it does on other rows with the same output. The best three are tested
-    on the other half. It warns of a significant excess of 0.05 in the error rate, or of a quarter
-    of the absolute error. It passes if an excess of five times that, in a tenth of the rows, would
-    probably have been found.
+    on the other half. It warns of a significant excess of 0.05 in the error rate. For a quantity,
+    the excess must undo all that the model gains over guessing the median, held between 15% and
+    25% of the absolute error. It passes if an excess of five times that, in a tenth of the rows,
+    would probably have been found.
 
     Rules use any column but ids, the time, and what is unavailable or restates the target. If one
     condition all but settles the label, the finding asks whether its column comes after the
