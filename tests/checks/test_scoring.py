@@ -216,6 +216,11 @@ class TestSmallTestSet:
         assert run("small-test-set", table, predictions="flag")[0] == "flagged"
         assert run("small-test-set", table, predictions="flag", counts="n") == ("passed", ())
 
+    @pytest.mark.parametrize(("rows", "status"), [(19, "flagged"), (20, "passed")])
+    def test_a_regression_needs_as_many_rows_as_two_classes(self, rows, status):
+        table = pd.DataFrame({"y": np.sqrt(np.arange(rows)), "p": np.linspace(0, 4, rows)})
+        assert run("small-test-set", table, predictions="p")[0] == status
+
     def test_many_rows_of_few_patients(self):
         table = risks().assign(patient=np.arange(2000) % 6)
         _, (finding,) = run("small-test-set", table, scores="p", entity="patient")

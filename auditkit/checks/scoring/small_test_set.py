@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
@@ -26,6 +27,7 @@ def small_test_set(
     How it decides
     --------------
     It warns if the test set has fewer than `fewest` rows, rows of any class, entities or queries.
+    A regression needs twice as many rows, as two classes do.
     It also notes a headline interval wider than `widest` (for a loss, 2.5 times that share of its
     value), with the number of rows, and of entities or queries, that would narrow it so far.
     Whether a narrower one is enough depends on your claim: `auditkit compare` sizes the test of a
@@ -39,29 +41,38 @@ def small_test_set(
     ----------
     Score more rows, or cross-validate, so that every row is a test row once.
     """
-    sizes = sorted(_sizes(evaluation))
-    size, what, column = sizes[0]
-    if size < fewest:
+    sizes = sorted(_sizes(evaluation, fewest), key=lambda s: (s.n >= s.needed, s.n, s.what))
+    size, what, column, needed = sizes[0]
+    if size < needed:
         yield Signal(
             f"The test set has too few {what} to support a score: {size:,}.",
             "rule",
             (column,) if column else (),
-            advice=f"Score at least {fewest:,} {what}, and far more for a narrow interval.",
-            evidence={"too_few": {what: size for size, what, _ in sizes if size < fewest}},
+            advice=f"Score at least {needed:,} {what}, and far more for a narrow interval.",
+            evidence={"too_few": {s.what: s.n for s in sizes if s.n < s.needed}},
         )
         return
-    yield Signal(f"The test set has {size:,} {what}, where under {fewest:,} are too few.", "clear")
+    yield Signal(f"The test set has {size:,} {what}, where under {needed:,} are too few.", "clear")
     yield from _wide_interval(evaluation, widest)
 
 
-def _sizes(evaluation: Evaluation) -> Iterator[tuple[int, str, str | None]]:
-    """How many there are of each thing that must not be scarce, and the column that marks it."""
+class _Size(NamedTuple):
+    """How many there are of a thing that must not be scarce, and the column that marks it."""
+
+    n: int
+    what: str
+    column: str | None
+    needed: int
+
+
+def _sizes(evaluation: Evaluation, fewest: int) -> Iterator[_Size]:
     sample = evaluation.out_of_fold
     names = [f"rows of class {label!r}" for label in sample.classes] or ["rows"]
+    needed = 2 * fewest if sample.task == "regression" else fewest
     for name, count in zip(names, rows_by_class(sample), strict=True):
-        yield int(count), name, evaluation.roles.target if sample.classes else None
+        yield _Size(int(count), name, evaluation.roles.target if sample.classes else None, needed)
     for count, column in _clusters(evaluation):
-        yield count, f"values of {column!r}", column
+        yield _Size(count, f"values of {column!r}", column, fewest)
 
 
 def _clusters(evaluation: Evaluation) -> list[tuple[int, str | None]]:
