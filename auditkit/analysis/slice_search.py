@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from auditkit.analysis.conditions import Binned, binned
@@ -115,6 +114,7 @@ def find_slices(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> table = pd.DataFrame({"p": rng.random(2000), "site": rng.choice(list("ABCDE"), 2000)})
     >>> table["y"] = rng.random(2000) < table["p"].where(table["site"] != "C", 0.5)
