@@ -10,7 +10,7 @@ from auditkit.analysis.copies.exact import equal_rows, without_keys
 from auditkit.analysis.copies.near import close_pairs
 from auditkit.analysis.copies.streamed import check_kinds, compared_columns
 from auditkit.data.partitions.matching import matches
-from auditkit.data.partitions.opening import Streams, streams_of
+from auditkit.data.partitions.opening import HOLD_IT, Streams, streams_of
 from auditkit.data.partitions.sampling import draw
 from auditkit.data.reading import read_tables
 from auditkit.data.sample import Array
@@ -95,7 +95,7 @@ def _in_streams(
 ) -> pd.DataFrame:
     tables = streams.tables
     if near:
-        raise InputError("near=True needs all rows at once. Raise max_rows, or leave it out.")
+        raise InputError(f"near=True needs all rows at once. {HOLD_IT}. Or leave it out.")
     names = _names({side: table.template for side, table in tables.items()}, columns)
     drawn = [draw(table, streams.sample_rows, seed) for table in tables.values()]
     check_kinds([each.rows for each in drawn], names)

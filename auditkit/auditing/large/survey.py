@@ -10,7 +10,7 @@ from auditkit.auditing.selection import Selection
 from auditkit.auditing.settings import Settings
 from auditkit.checks.requirements import Requirement
 from auditkit.data.models import adapt
-from auditkit.data.partitions.opening import Streams
+from auditkit.data.partitions.opening import HOLD_IT, Streams
 from auditkit.data.roles import Roles
 from auditkit.data.validation import input_columns, require_columns
 from auditkit.errors import InputError
@@ -22,9 +22,9 @@ from auditkit.metrics.registry import get
 from auditkit.stats.merged.cells import stand_ins
 
 _NEED_EVERY_ROW_HELD = {
-    "predictions_file": "Join the predictions to the table first",
-    "ledger": "Leave it out",
-    "repaired": "Leave it out",
+    "predictions_file": "join the predictions to the table first",
+    "ledger": "leave it out",
+    "repaired": "leave it out",
 }
 # Cells keep all that these read of a binary task, and a sample holds little of a rare class.
 _OF_BINARY_OUTPUT = ("misleading-metric", "miscalibration")
@@ -54,7 +54,7 @@ def surveyed(
     for name, fix in _NEED_EVERY_ROW_HELD.items():
         if getattr(settings, name) is not None:
             raise InputError(
-                f"{name}= needs all rows at once, and these stream. {fix}, or raise max_rows."
+                f"{name}= needs all rows at once, and these stream. {HOLD_IT}. Or {fix}."
             )
     if isinstance(settings.cv, list | tuple):
         raise InputError("cv lists positions, but only a sample is held. Pass a splitter.")

@@ -20,6 +20,7 @@ from auditkit.data.reading.parquet import ParquetFile, ParquetFiles, parquet_fil
 from auditkit.data.reading.sources import file_name, is_file, is_folder, is_glob
 from auditkit.errors import InputError
 
+HOLD_IT = "Pass a table that can be held: one in memory, or of under 2 GiB and within max_rows"
 _BATCH_ROWS, _BATCH_CELLS = 1_000_000, 8_000_000
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 _FEWEST_ROWS = 1_000

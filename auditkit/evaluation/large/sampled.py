@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.partitions.opening import Streams
+from auditkit.data.partitions.opening import HOLD_IT, Streams
 from auditkit.data.partitions.sampling import Drawn, draw, united
 from auditkit.data.partitions.table import Partitioned
 from auditkit.data.reading.parquet import as_bytes
@@ -50,7 +50,7 @@ def sides_of(streams: Streams, roles: Roles, seed: int, levels: Iterable[str] = 
     """Sample each side by query, by entity or else by row, with every class and group in it."""
     data = streams.tables["data"]
     if roles.image:
-        raise InputError("A table of images cannot stream. Raise max_rows, or pass fewer rows.")
+        raise InputError(f"A table of images cannot stream. {HOLD_IT}.")
     for role, column in roles.named_columns():
         require_columns(data.template, role, [column], "the table")
     tables = {"test": data}
@@ -68,7 +68,7 @@ def sides_of(streams: Streams, roles: Roles, seed: int, levels: Iterable[str] = 
         if roles.query and unit and not drawn[side].has_whole_units:
             raise InputError(
                 f"Too few whole queries of {table.name} fit in a sample of "
-                f"{streams.sample_rows:,} rows. Raise max_rows until the table is held whole."
+                f"{streams.sample_rows:,} rows. {HOLD_IT}."
             )
     if not drawn["test"].total:
         raise InputError(f"The split column {roles.split!r} marks no row as 'test'. Mark some.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
-from auditkit.data.partitions.opening import streams_of
+from auditkit.data.partitions.opening import HOLD_IT, streams_of
 from auditkit.data.roles import Roles
 from auditkit.errors import InputError, listing
 from auditkit.evaluation.assembly import assemble
@@ -32,7 +32,7 @@ def scored(
         return dict.fromkeys([(), *cut_by], evaluation), notes
     if roles.query:
         raise InputError(
-            "A ranking is scored on whole queries, which cannot stream. Raise max_rows, or "
+            f"A ranking is scored on whole queries, which cannot stream. {HOLD_IT}. Or "
             "let an audit score a sample of the queries."
         )
     sides = sides_of(streams, roles, options["seed"])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.partitions.cluster import is_dask
-from auditkit.data.partitions.opening import streams_of
+from auditkit.data.partitions.opening import HOLD_IT, streams_of
 from auditkit.data.partitions.sampling import Drawn, draw
 from auditkit.data.partitions.table import Partitioned
 from auditkit.data.sample import Sample
@@ -87,7 +87,7 @@ def draw_for(
     if held := [role for role in ("fold", "row", "query") if role in columns]:
         raise InputError(
             f"With {held[0]}=, all rows must be held at once, and there are {table.rows:,}. "
-            "Pass them in memory, or raise max_rows."
+            f"{HOLD_IT}."
         )
     levels = [name for name in (columns.get("y"), *outputs) if isinstance(name, str)]
     unit = [columns["entity"]] if "entity" in columns else []
@@ -105,9 +105,7 @@ def samples_of_columns(
     """The Cells of each output."""
     held = _Reader(metric, outputs, columns, options)(drawn.rows)
     if held[0].task == "ranking":
-        raise InputError(
-            f"{metric.name} needs all {table.rows:,} rows at once. Pass them in memory."
-        )
+        raise InputError(f"{metric.name} needs all {table.rows:,} rows at once. {HOLD_IT}.")
     spellings = {str(label).strip().casefold() for label in held[0].classes}
     if table.is_stored and len(spellings) < len(held[0].classes):
         raise InputError(f"The labels are {listing(held[0].classes)}. Spell each class one way.")

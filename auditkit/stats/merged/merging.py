@@ -13,6 +13,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.data.vectors import amounts, finite_numbers
 from auditkit.stats.merged.cells import Cells
 from auditkit.stats.merged.tally import Tally, bin_codes
+from auditkit.stats.merged.unpacking import cells_of
 
 MOST_CELLS = 2**18
 # Room for the cells that keep several models apart, whose difference is small beside either.
@@ -77,8 +78,8 @@ def merge_rows(
     for (joint, *own), (_, groups) in zip(found.tallies, groupers, strict=True):
         each = []
         for model, rows in enumerate(held):
-            cells = _cells(joint, model, (rows, groups), scale[0])
-            finer = _cells(own[model], 0, (rows, groups), scale[0]) if own else None
+            cells = cells_of(joint, model, (rows, groups), scale[0])
+            finer = cells_of(own[model], 0, (rows, groups), scale[0]) if own else None
             each.append(replace(cells, finer=finer))
         merged.append(each)
     return merged
@@ -157,55 +158,3 @@ def _of_output(sample: Sample, origin: float) -> dict[str, Array]:
         undecided = sample.predictions is None
         columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
     return columns | {"sum": sample.mass * values, "low": values, "high": values}
-
-
-def _cells(tally: Tally, model: int, held: tuple[Sample, Array], centre: float) -> Cells:
-    assert tally.cells is not None
-    like, table = held[0], tally.cells.to_pandas().sort_values(tally.keys, ignore_index=True)
-    own = table[[f"{name} {model}" for name in ("sum", "low", "high")]].assign(mass=table["mass"])
-    own.columns = ["sum", "low", "high", "mass"]
-    if like.classes or "bin 1" in table:
-        # The rows of a bin must tie, or the noise in their cells' means would pass for an order.
-        bins = own.groupby(table[f"bin {model}"])
-        how = {"sum": "sum", "low": "min", "high": "max", "mass": "sum"}
-        own = pd.DataFrame({name: bins[name].transform(each) for name, each in how.items()})
-    low, high, counts = own["low"].to_numpy(), own["high"].to_numpy(), table["n"].to_numpy()
-    values = np.clip((own["sum"] / own["mass"]).to_numpy(), low, high)
-    cells = Cells(
-        like.task,
-        table["y"].to_numpy() if like.classes else np.zeros(len(table)),
-        None if like.scores is None else values,
-        classes=like.classes,
-        weights=None if like.weights is None else table["mass"].to_numpy() / counts,
-        counts=counts,
-        entities=pd.factorize(table["entity"])[0] if "entity" in table else None,
-        groups=table["group"].to_numpy(),
-        low=low,
-        high=high,
-        held=held,
-        pools_entities=tally.pools_entities,
-    )
-    if like.task == "regression":
-        return _with_targets(cells, table, values, centre)
-    if not like.classes:
-        return cells
-    predicted = table[f"prediction {model}"].to_numpy()
-    if like.task == "multiclass" and like.scores is not None:
-        # Only how sure the model was is kept, as a margin that grows with it.
-        is_top = predicted[:, None] == np.arange(len(like.classes))
-        cells = replace(cells, scores=is_top * (values - values.min())[:, None])
-    return replace(cells, predictions=None if predicted.min() < 0 else predicted)
-
-
-def _with_targets(cells: Cells, table: pd.DataFrame, errors: Array, centre: float) -> Cells:
-    """Split each cell in two, either side of its mean target, so that its variance is kept."""
-    mean, square = ((table[name] / table["mass"]).to_numpy() for name in ("sum y", "sum y²"))
-    counts = table["n"].to_numpy()
-    variance = np.where(square - mean**2 > 1e-14 * square, square - mean**2, 0)
-    fewer = counts // 2
-    odds = np.sqrt(fewer / (counts - fewer))
-    above = np.divide(np.sqrt(variance), odds, out=np.zeros(len(odds)), where=fewer > 0)
-    y = centre + np.concatenate([mean - np.sqrt(variance) * odds, mean + above])
-    twice, counts = np.tile(np.arange(len(counts)), 2), np.concatenate([counts - fewer, fewer])
-    both = replace(cells.take(twice), y=y, predictions=y + errors[twice], counts=counts)
-    return replace(both.take(counts > 0), rows=None)
