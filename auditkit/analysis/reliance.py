@@ -74,7 +74,7 @@ def _bounded(evaluation: Evaluation, rng: np.random.Generator) -> Evaluation:
     """The first split, with at most about 1,000 test rows. Queries stay whole."""
     first = one_row_each(replace(evaluation, splits=evaluation.splits[:1]), _ROWS_SHUFFLED)
     (split,) = first.splits
-    kept = rng.permutation(split.test.size)[:_ROWS_SHUFFLED]
+    kept: Array = rng.permutation(split.test.size)[:_ROWS_SHUFFLED]
     if query := first.roles.query:
         coded = codes(first.table[query].take(split.test))
         order = np.argsort(rng.permutation(coded.max() + 1)[coded], kind="stable")
