@@ -10,10 +10,14 @@ from auditkit.analysis.leaks.screen import Screen
 from auditkit.data.sample import Array
 
 STRONG = 0.75
-# A mean over classes: one column seldom tells apart more than two of them.
-_STRONG_OVER_CLASSES = 0.7
+# What a column of that AUC reaches for a quantity, or as a mean over more than two classes.
+_STRONG_IN_REGRESSION, _STRONG_OVER_CLASSES = 0.72, 0.67
 MATTERS = 0.02
 _LARGE = 0.05
+# About 0.1 of R², which grows nearly three times as fast as a regression's strength.
+_LARGE_IN_REGRESSION = 0.035
+# On few rows, a cause that is correlated with the other inputs often passes for an effect.
+_SURELY_ADDED = 0.025
 _VERY_STRONG = 0.9
 _NEARLY_SURE_IN_REGRESSION = 0.995
 _LARGEST_GROUP = 8
@@ -35,6 +39,9 @@ class Loss:
 
     def is_at_least(self, size: float) -> bool:
         return self.full - self.without >= max(size, _Z * self.standard_error)
+
+    def is_surely(self, size: float) -> bool:
+        return self.full - self.without - _Z * self.standard_error >= size
 
     def multiplies_errors(self, factor: float) -> bool:
         return 1 - self.without >= factor * (1 - self.full)
@@ -75,14 +82,14 @@ def load_bearing(screen: Screen, names: Sequence[str], ranked: Sequence[Reading]
     return []
 
 
-def _rivals(group: Sequence[Reading], loss: Loss) -> bool:
-    return group[-1].strength >= loss.without - _LARGE and loss.is_at_least(_LARGE)
+def _rivals(group: Sequence[Reading], loss: Loss, adds: float = _LARGE) -> bool:
+    return group[-1].strength >= loss.without - _LARGE and loss.is_at_least(adds)
 
 
 def _leading_groups(screen: Screen, ranked: Sequence[Reading]) -> Iterator[Sequence[Reading]]:
     """The strongest few columns, cut wherever the next is clearly weaker."""
-    is_averaged = screen.outcomes.shape[1] > 1
-    least = max(_STRONG_OVER_CLASSES if is_averaged else STRONG, screen.beyond_chance)
+    strong = _STRONG_OVER_CLASSES if screen.outcomes.shape[1] > 1 else STRONG
+    least = max(_STRONG_IN_REGRESSION if screen.is_regression else strong, screen.beyond_chance)
     strengths = [*(reading.strength for reading in ranked), 0.5]
     for size in range(1, min(len(ranked), _LARGEST_GROUP) + 1):
         if strengths[size - 1] >= max(least, strengths[size] + MATTERS):
@@ -90,7 +97,11 @@ def _leading_groups(screen: Screen, ranked: Sequence[Reading]) -> Iterator[Seque
 
 
 def _echoes(screen: Screen, group: Sequence[Reading], loss: Loss, others: Sequence[str]) -> bool:
-    return _rivals(group, loss) and all(is_effect(screen, m, loss.rest, others) for m in group)
+    is_binary = not screen.is_regression and screen.outcomes.shape[1] == 1
+    if not (is_binary or loss.is_surely(_SURELY_ADDED)):
+        return False
+    is_rival = _rivals(group, loss, _LARGE_IN_REGRESSION if screen.is_regression else _LARGE)
+    return is_rival and all(is_effect(screen, member, loss.rest, others) for member in group)
 
 
 def _towers(screen: Screen, group: Sequence[Reading], loss: Loss) -> bool:

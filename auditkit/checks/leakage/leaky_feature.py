@@ -50,8 +50,8 @@ def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator
     - settles the class wherever it is filled in, set or not zero, when a model of the other
       inputs expects exceptions; or, in a regression, is so only past some value of the target,
       and from there on at its full rate;
-    - reaches 0.75 (0.70 as a mean over more than two classes), rivals the other inputs together,
-      and is related to them only through the target, as an effect of the target would be;
+    - reaches 0.75 (regression: 0.72; as a mean over more than two classes: 0.67), rivals the other
+      inputs together, and is related to them only through the target, as an effect would be;
     - beats eight or more other inputs together, cuts their errors to a third, and does not
       look like an independent cause (among fewer inputs it must reach 0.97, and for a
       regression 0.995); or

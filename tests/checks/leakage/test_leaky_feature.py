@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import auditkit as ak
 from benchmarks.detection import combined
 from benchmarks.detection.cases import generate
+from benchmarks.detection.innocent import Study, untidy_columns
 from benchmarks.detection.world import EFFECTS, FEATURES, population
 
 ROWS = 900
@@ -256,3 +257,18 @@ def test_a_cause_that_lifts_all_its_rows_above_the_median_does_not(amounts, rng)
     table = amounts.assign(smokes=smokes, y=amounts["y"] + 6 * smokes)
     assert table["y"][smokes == 1].min() > table["y"].median()
     assert flagged(table) is None
+
+
+@pytest.mark.parametrize("task", ["multiclass", "regression"])
+def test_so_do_three_noisy_records_of_one_effect(task):
+    arguments = generate("leaky-feature", 413, kind="redundant", task=task).arguments
+    (finding,) = ak.audit(**arguments, checks=["leaky-feature"]).findings
+    assert (finding.severity, set(finding.columns)) == ("warn", {"z0", "z1", "z2"})
+
+
+@pytest.mark.parametrize("rows", [200, 500])
+def test_a_correlated_cause_in_a_small_regression_is_no_effect(rows):
+    for seed in range(4):
+        study = Study(np.random.default_rng(seed), "regression", "linear", rows)
+        report = ak.audit(**untidy_columns(study).arguments, checks=["leaky-feature"])
+        assert not any(finding.counts for finding in report.findings)
