@@ -28,7 +28,8 @@ def holdout_reuse(evaluation: Evaluation) -> Iterator[Signal]:
     noise explains; models that err on the same rows leave little room for luck. It warns if the
     current score is the best and its luck reaches the price floor. If another scored higher, the
     luck is only information. It cannot see scorings that were not recorded, and it understates
-    the luck of a long search in which each model was built on the last one's result.
+    the luck of a long search in which each model was built on the last one's result. A model that
+    an earlier repair has refitted may keep none of its luck or all, so half is then taken off.
 
     When it is acceptable
     ---------------------
