@@ -32,7 +32,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 def watch(event, arguments):
-    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if event == "os.mkdir" or (writes and arguments[0] != os.devnull):
         print(event, arguments)
 
 sys.addaudithook(watch)

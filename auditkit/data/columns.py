@@ -32,11 +32,19 @@ def numbers(column: pd.Series) -> Array:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     elif is_temporal(column):
-        column = (pd.to_datetime(column, utc=True) - _EPOCH).dt.total_seconds()
+        column = (_in_utc(column) - _EPOCH).dt.total_seconds()
     elif column.dtype == object:
         column = pd.to_numeric(column, errors="coerce")
     values: Array = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
     return values
+
+
+def _in_utc(column: pd.Series) -> pd.Series:
+    try:
+        return pd.to_datetime(column, utc=True)
+    except pd.errors.OutOfBoundsDatetime:
+        # pandas 2 reads objects as nanoseconds, which end in 2262.
+        return column.astype("datetime64[us, UTC]")
 
 
 def comparable(column: pd.Series) -> pd.Series:

@@ -113,7 +113,7 @@ def _edge_name(edge: float, column: pd.Series) -> str:
         return _name(pd.Timedelta(seconds=edge))
     if is_temporal(column):
         zone = getattr(column.dtype, "tz", None)
-        return _name(pd.Timestamp(edge, unit="s", tz=zone))
+        return _name(pd.Timestamp(round(edge * 1e6), unit="us", tz=zone))
     return _name(edge)
 
 

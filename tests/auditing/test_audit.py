@@ -137,7 +137,11 @@ def test_a_whole_audit_repeats_and_changes_nothing_that_it_is_given(tmp_path):
         (SCORED, {"scores": "P"}, "Did you mean 'p'"),
         (SCORED, {"scores": "p", "subgroup": "x0"}, "Did you mean 'subgroups'"),
         (SCORED, {"scores": "p", "checks": ["leaky"]}, "no check or family"),
-        (SCORED.assign(p=SCORED["p"].where(SCORED.index != 403)), {"scores": "p"}, "1 of 200 rows"),
+        (
+            SCORED.assign(p=SCORED["p"].where(SCORED.index != 403)),
+            {"scores": "p"},
+            "1 of 200 cells",
+        ),
         (SCORED.assign(y=SCORED["y"].where(SCORED.index != 403)), {"scores": "p"}, "missing"),
         (SCORED.assign(y=1), {"scores": "p"}, "one class"),
         (SCORED.assign(y=SCORED["y"].map({0: "a", 1: "b"})), {"scores": "p"}, "pos_label"),

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import pandas as pd
 from sklearn.linear_model import RidgeClassifier
 
 import auditkit as ak
@@ -25,4 +26,5 @@ def test_a_refit_sees_one_copy_of_the_table_and_one_of_its_own_rows():
     finally:
         tracemalloc.stop()
     assert len(held) == 2
-    assert 1.8 < min(held) <= max(held) < 2.5
+    # Before version 3, pandas copies a table to select its columns.
+    assert 1.8 < min(held) <= max(held) < 2.5 + pd.__version__.startswith("2.")

@@ -139,7 +139,7 @@ def test_skops_needs_trust_only_for_unknown_types():
 
 def export(estimator, example, **options):
     library("onnxruntime")
-    graph = library("skl2onnx").to_onnx(estimator, example, **options)
+    graph = library("skl2onnx").to_onnx(estimator, example, target_opset=18, **options)
     Path("m.onnx").write_bytes(graph.SerializeToString())
     return graph
 

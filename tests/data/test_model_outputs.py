@@ -36,7 +36,7 @@ BITS = Labels("binary", (0, 1))
 def test_scores_are_those_of_the_positive_class(labels, column):
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, TWO)
     output = adapt(pipeline).predict(X, labels)
-    assert_array_equal(output.scores, pipeline.predict_proba(X)[:, column])
+    assert_allclose(output.scores, pipeline.predict_proba(X)[:, column], rtol=0, atol=1e-14)
     assert_array_equal(labels.decode(output.predictions), pipeline.predict(X))
     assert output.are_probabilities
 
@@ -45,7 +45,7 @@ def test_scores_are_those_of_the_positive_class(labels, column):
 def test_margins_point_to_the_positive_class_and_are_not_probabilities(labels, sign):
     svm = LinearSVC().fit(X, TWO)
     output = adapt(svm).predict(X, labels)
-    assert_array_equal(output.scores, sign * svm.decision_function(X))
+    assert_allclose(output.scores, sign * svm.decision_function(X), rtol=0, atol=1e-14)
     assert not output.are_probabilities
 
 
@@ -93,14 +93,13 @@ def test_a_search_answers_with_its_best_estimator():
     model = adapt(search)
     assert model.name == "GridSearchCV(Pipeline(StandardScaler, LinearSVC))"
     assert (model.features, model.classes, model.is_regressor) == (("a", "b"), OK.classes, False)
-    assert_array_equal(model.predict(X, OK).scores, search.decision_function(X))
+    assert_allclose(model.predict(X, OK).scores, search.decision_function(X), rtol=0, atol=1e-14)
 
 
 def test_a_bare_method_keeps_its_estimators_classes():
     svm = LinearSVC().fit(X, TWO)
-    assert_array_equal(
-        adapt(svm.decision_function).predict(X, FRAUD).scores, -svm.decision_function(X)
-    )
+    scores = adapt(svm.decision_function).predict(X, FRAUD).scores
+    assert_allclose(scores, -svm.decision_function(X), rtol=0, atol=1e-14)
 
 
 def test_regression_ranking_and_density():

@@ -146,7 +146,11 @@ def _load_lightgbm(path: Path) -> Any:
     text = path.read_text(encoding="utf-8")
     if "\nend of trees" not in text:
         raise InputError(f"The LightGBM model {path} is cut short. Save or copy it again.")
-    return require("lightgbm").Booster(model_str=text)
+    booster = require("lightgbm").Booster(model_str=text)
+    # Before version 4.7, a booster that is loaded from text forgets its parameters.
+    if declared := re.search(r"\n\[categorical_feature: ([\d,]+)\]", text):
+        booster.params.setdefault("categorical_feature", list(map(int, declared[1].split(","))))
+    return booster
 
 
 def _load_catboost(path: Path) -> Any:
