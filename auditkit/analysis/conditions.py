@@ -36,8 +36,11 @@ class Binned:
 
     def totals(self, rows: Array, amounts: Array) -> Array:
         """For each line of `amounts`, which has a value per row, its sum under each condition."""
-        at, width = self.codes.take(rows).astype(np.intp), self.membership.shape[1]
-        return np.asarray([np.bincount(at, line, width) for line in amounts] @ self.membership.T)
+        at = self.codes.take(rows).astype(np.intp)
+        by_bin = np.zeros((len(amounts), self.membership.shape[1]))
+        for sums, line in zip(by_bin, amounts, strict=True):
+            np.add.at(sums, at, line)  # Unlike bincount, it does not first seek the largest code.
+        return np.asarray(by_bin @ self.membership.T)
 
 
 def binned(column: pd.Series) -> Binned:

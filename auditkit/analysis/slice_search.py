@@ -176,7 +176,7 @@ def _tried(errors: Errors, columns: Mapping[str, Binned], searched: Array) -> It
     """The best rules of the searched rows, each measured on the other rows."""
     for share, rule in zip(_SHARES, best_rules(errors, columns, searched), strict=False):
         inside = matching(rule, columns)
-        if excess := errors.take(inside & ~searched).excess():
+        if excess := errors.take((inside & ~searched).nonzero()[0]).excess():
             n = int(errors.sample.observations[inside].sum())
             p_value = min(excess.p_value / share, 1.0)
             is_confirmed = p_value <= _ALPHA and excess.effect.value >= errors.floor

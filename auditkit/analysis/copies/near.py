@@ -87,7 +87,8 @@ def _candidates(points: Array, leaves: list[Array], start: int, close: float) ->
                 break
         limits = close**2 * bounds
         suspects = np.flatnonzero(np.minimum(hands, squares[-k:]).min(axis=0) < limits)
-        other, at = np.nonzero(squares[:, suspects] < limits[suspects])
+        is_within = squares.take(suspects, axis=1) < limits[suspects]
+        other, at = np.divmod(np.flatnonzero(is_within), len(suspects))
         ends = leaf[other], leaf[sought[suspects[at]]]
         found.append(np.minimum(*ends) * len(points) + np.maximum(*ends))
     return np.unique(np.concatenate(found))

@@ -98,7 +98,8 @@ def _branches(points: Array, rows: Array, rng: np.random.Generator) -> list[Arra
         direction = rng.normal(size=points.shape[1] - 2)
         along = np.concatenate([block[:, :-2] @ direction for block in _blocks(points, rows)])
         order, cuts = np.argsort(along), [0, len(rows) // 2]
-    return [np.sort(branch) for branch in np.split(rows[order], cuts[1:])]
+    # Each cell is in order already, which the stable sort profits from.
+    return [np.sort(branch, kind="stable") for branch in np.split(rows[order], cuts[1:])]
 
 
 def _cells(points: Array, rows: Array, centres: Array) -> Array:

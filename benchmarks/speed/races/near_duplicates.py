@@ -76,9 +76,9 @@ def run(small):
 
     train, test, origins = tables(5_000 if small else 1_000_000)
     with threadpool_limits(1):
-        ours, found = timed(partial(ak.find_duplicates, train, test, near=True), 2)
+        ours, found = timed(partial(ak.find_duplicates, train, test, near=True), 3)
         index = cheapest_index(train, test, origins, [32] if small else [1024, 2048, 4096])
-        seconds, theirs = timed(partial(by_faiss, train, test, index), 2)
+        seconds, theirs = timed(partial(by_faiss, train, test, index), 3)
     matched = found.set_index("test_row")["train_row"].reindex(range(len(origins)))
     recalls = np.mean(matched == origins), np.mean(theirs[: len(origins)] == origins)
     false = len(found) - (matched == origins).sum()

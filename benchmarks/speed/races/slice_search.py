@@ -39,7 +39,7 @@ def run(small):
     table = table.assign(**{f"noise{at}": values for at, values in enumerate(noise)})
     columns = ["sex", "age", "x5"] if small else list(table.columns.drop(["y", "p"]))
     search = partial(ak.find_slices, table, target="y", scores="p", columns=columns)
-    ours, found = timed(search, 1 if small else 3)
+    ours, found = timed(search, 1 if small else 7)
     texts = table.select_dtypes(exclude="number")
     coded = table.assign(**{name: pd.factorize(texts[name])[0] for name in texts})
     theirs, subgroup = timed(
