@@ -10,6 +10,7 @@ from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement, binning_note
 from auditkit.stats.results import Difference
+from auditkit.stats.vectors import dot, length
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Contrast:
 
     @cached_property
     def error(self) -> float:
-        error = float(np.linalg.norm(self.deviations))
+        error = length(self.deviations)
         return 0.0 if error < 1e-12 * max(abs(self.baseline.value), self.baseline.error) else error
 
     @property
@@ -96,7 +97,7 @@ class Contrast:
             for name in ("y", "scores", "predictions")
         ):
             return False
-        paired = first.rows.total(first.statistic.mass) @ second.rows.total(second.statistic.mass)
+        paired = dot(*(side.rows.total(side.statistic.mass) for side in (first, second)))
         counted = first.statistic.shape in ("proportion", "f1")
         return counted or not paired or first.is_stuck or second.is_stuck
 
@@ -104,7 +105,7 @@ class Contrast:
         """Combine the two sides' own intervals (Newcombe, 1998; Zou and Donner, 2008)."""
         first, second = self.baseline, self.other
         scale = first.error * second.error
-        correlation = float(first.deviations @ second.deviations) / scale if scale else 0.0
+        correlation = dot(first.deviations, second.deviations) / scale if scale else 0.0
         first_low, first_high = np.subtract(first.limits(alpha), first.value)
         second_low, second_high = np.subtract(second.limits(alpha), second.value)
 

@@ -15,6 +15,7 @@ from auditkit.stats import intervals
 from auditkit.stats.intervals import Limits
 from auditkit.stats.results import Estimate
 from auditkit.stats.units import Units
+from auditkit.stats.vectors import length
 
 # With fewer rows than this in a class, DeLong's variance is too noisy to be trusted alone.
 _LARGE_CLASS = 100
@@ -51,7 +52,7 @@ class Measurement:
 
     @cached_property
     def error(self) -> float:
-        error = float(np.linalg.norm(self.deviations))
+        error = length(self.deviations)
         return 0.0 if error < _ROUNDING * abs(self.value) else error
 
     @property

@@ -12,6 +12,7 @@ from auditkit.metrics.statistic import Statistic
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.measurement import SKEWED, Measurement
 from auditkit.stats.units import Units
+from auditkit.stats.vectors import dot, length
 
 _FEW_UNITS = 10
 _FEW_PER_FOLD = 5
@@ -60,9 +61,9 @@ def _linearised(
     if influence is not None:
         root = 1.0 if units.are_single else np.sqrt(units.copies)
         deviations = units.total(influence) / root
-        if statistic.shape in SKEWED and (length := np.linalg.norm(deviations)):
-            scaled = deviations / length
-            skewness = float((scaled * scaled) @ (scaled / root))
+        if statistic.shape in SKEWED and (error := length(deviations)):
+            scaled = deviations / error
+            skewness = dot(scaled * scaled, scaled / root)
     return Measurement(
         sample=sample,
         statistic=statistic,
