@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import entr
 
 from auditkit.data.columns import codes, is_numeric, numbers
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.splits import link
 
 _CLOSE = 0.9

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.analysis.gaps import FEWEST, Gap, count_units
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.metrics.registry import get
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.measuring import measure

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample, distinct
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import distinct
 from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Statistic, mean_of

@@ -6,7 +6,8 @@ import numpy as np
 
 from auditkit.analysis.gaps import FEWEST, SELECTION_RATE, Gap, gap
 from auditkit.analysis.groupings import Grouping
-from auditkit.data.sample import Sample, positions_by_code
+from auditkit.data.sample import Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.stats.measuring import measure
 from auditkit.stats.results import Estimate
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from auditkit.analysis.chance_levels import CHANCE_LEVELS
 from auditkit.data.models.libraries import cause
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric

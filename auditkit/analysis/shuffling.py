@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from auditkit.analysis.shapley import CELLS_AT_ONCE
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.masks import Borrowed, filled
 from auditkit.evaluation.sampling import note_sample

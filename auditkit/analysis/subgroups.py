@@ -9,7 +9,8 @@ import numpy as np
 from auditkit.analysis.excess import RELATIVE_FLOOR, errors_of, relative_floor
 from auditkit.analysis.gaps import Gap, gap
 from auditkit.analysis.groupings import Grouping
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.notation import metric_name

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from auditkit.data.sample import Array, distinct
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
 # In nanoseconds, pandas' default, it could not be taken from 9999-12-31, which stands for "never".

@@ -8,7 +8,8 @@ import pandas as pd
 from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, distinct, in_unit_range
+from auditkit.data.sample import Array, in_unit_range
+from auditkit.data.sorting import distinct
 from auditkit.data.validation import finite_column
 from auditkit.errors import InputError, listing
 

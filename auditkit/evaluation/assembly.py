@@ -13,7 +13,8 @@ from auditkit.data.labels import Labels, infer_labels
 from auditkit.data.models import Model, adapt
 from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Task, distinct
+from auditkit.data.sample import Array, Task
+from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore, InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import Evaluation

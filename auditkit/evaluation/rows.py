@@ -11,7 +11,8 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Sample, Task, distinct
+from auditkit.data.sample import Array, Sample, Task
+from auditkit.data.sorting import distinct
 from auditkit.evaluation.census import Census
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from auditkit.data.sample import Array, distinct, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct, positions_by_code
 
 NO_ROWS: Array = np.empty(0, dtype=np.int64)
 # Between folds that hold as much of a class, the smaller fold is next.

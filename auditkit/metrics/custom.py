@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from auditkit.data.labels import Labels
-from auditkit.data.sample import Array, Sample, Uses, positions_by_code
+from auditkit.data.sample import Array, Sample, Uses
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.queries import Ranking
 from auditkit.metrics.statistic import Formula, Statistic

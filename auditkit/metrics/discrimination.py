@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.averages import Part, average_of, omission
 from auditkit.metrics.defining import metric

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.averages import Part, average_of
 from auditkit.metrics.statistic import Statistic

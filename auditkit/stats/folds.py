@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditkit.data.sample import positions_by_code
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import InputError, UndefinedMetric
 from auditkit.metrics.registry import Metric
 from auditkit.stats.measurement import Measurement

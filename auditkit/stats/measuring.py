@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.limits import MOST_RESAMPLES
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import InputError, UndefinedMetric, sentences, suggestion
 from auditkit.metrics.registry import Metric
 from auditkit.stats.contrast import Contrast

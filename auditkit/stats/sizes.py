@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample, distinct
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import distinct
 from auditkit.stats.merged.cells import Cells
 
 

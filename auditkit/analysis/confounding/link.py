@@ -7,7 +7,8 @@ from scipy.special import ndtr
 
 from auditkit.analysis.confounding.strata import Stratified, label_classes, scored
 from auditkit.analysis.halves import halved
-from auditkit.data.sample import Array, Sample, distinct
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore
 from auditkit.evaluation.repairs.columns import DropColumns
 from auditkit.evaluation.splits import Split, deal_groups

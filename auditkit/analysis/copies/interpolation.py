@@ -9,7 +9,8 @@ import pandas as pd
 from auditkit.analysis.copies.neighbours import nearest
 from auditkit.analysis.directions import unit
 from auditkit.data.columns import is_numeric, is_temporal, numbers
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.sampling import note_sample
 from auditkit.evaluation.splits import link
 

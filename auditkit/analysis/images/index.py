@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from auditkit.analysis.directions import unit
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 
 _EXACT_UP_TO = 4000
 _PROBES = 4

@@ -11,7 +11,8 @@ from auditkit.analysis.leaks.leak import Leak
 from auditkit.analysis.leaks.leave_one_out import categories, leaves_one_out
 from auditkit.data.columns import is_numeric, is_temporal, numbers
 from auditkit.data.levels import commonest
-from auditkit.data.sample import Array, distinct
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct
 from auditkit.evaluation.evaluation import Evaluation
 
 _FEWEST_VALUES = 10

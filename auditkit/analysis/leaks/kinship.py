@@ -15,7 +15,8 @@ from auditkit.analysis.correlation import correlation
 from auditkit.analysis.leaks.column import FEWEST_ROWS
 from auditkit.analysis.leaks.contrasts import Reading
 from auditkit.analysis.leaks.screen import Screen
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 
 _MOST_WITNESSES = 12
 # With fewer, correlations of opposite signs often cancel by coincidence.

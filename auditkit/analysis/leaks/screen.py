@@ -12,7 +12,8 @@ from auditkit.analysis.copies.chance import chance_of_equal
 from auditkit.analysis.copies.exact import equal_rows
 from auditkit.analysis.leaks.column import ROWS_PER_BIN, Column, column_of
 from auditkit.analysis.leaks.target import Target
-from auditkit.data.sample import Array, positions_by_code
+from auditkit.data.sample import Array
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.boosting import Boosting
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.sampling import note_sample

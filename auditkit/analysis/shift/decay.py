@@ -8,7 +8,8 @@ import pandas as pd
 
 from auditkit.data.columns import numbers
 from auditkit.data.levels import levels
-from auditkit.data.sample import Array, Sample, positions_by_code
+from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.splits import Split
 from auditkit.metrics.registry import Metric

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.sample import Array, distinct
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct
 from auditkit.evaluation.evaluation import Evaluation
 
 _MOST_NAMED = 60

@@ -9,7 +9,7 @@ from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.columns import numbers
-from auditkit.data.sample import distinct
+from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.forward import Gap, gap_in_units

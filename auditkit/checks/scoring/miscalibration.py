@@ -7,7 +7,8 @@ from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
-from auditkit.data.sample import Sample, distinct
+from auditkit.data.sample import Sample
+from auditkit.data.sorting import distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.probabilities import forecasts

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, distinct
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore
 from auditkit.evaluation.evaluation import FEWEST_PER_CLASS, Evaluation
 from auditkit.evaluation.splits import (

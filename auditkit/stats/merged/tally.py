@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from auditkit.data.partitions.hashing import row_hashes
-from auditkit.data.sample import Array, distinct
+from auditkit.data.sample import Array
+from auditkit.data.sorting import distinct
 from auditkit.errors import InputError
 
 _EXACT, _WHOLE = 50, 64
