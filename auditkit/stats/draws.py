@@ -7,6 +7,7 @@ models are paired and results do not depend on threads or on how rows are partit
 import numpy as np
 from scipy.special import ndtri, pdtr
 
+from auditkit.data.partitions.hashing import scrambled
 from auditkit.data.sample import Array
 
 MULTIPLIERS = (np.uint32(0x7FEB352D), np.uint32(0x846CA68B))
@@ -58,8 +59,4 @@ def _mixed(values: Array, stream: int) -> Array:
 
 def _splitmix(state: Array) -> Array:
     """SplitMix64's output at these steps (Steele, Lea and Flood, 2014)."""
-    state = (state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = state ^ state >> np.uint64(31)
-    return mixed
+    return scrambled((state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15))

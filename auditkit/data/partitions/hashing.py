@@ -17,7 +17,7 @@ def row_hashes(frame: pd.DataFrame, seed: int = 0) -> Array:
     total = np.zeros(len(frame), dtype=np.uint64)
     for name, column in frame.items():
         salt = hashlib.blake2b(f"{seed} {name}".encode(errors="replace"), digest_size=8).digest()
-        total += _mixed(_words(column) ^ np.uint64(int.from_bytes(salt)))
+        total += scrambled(_words(column) ^ np.uint64(int.from_bytes(salt)))
     return total
 
 
@@ -63,8 +63,11 @@ def _text(cell: object) -> str:
     return str(cell)
 
 
-def _mixed(words: Array) -> Array:
-    """SplitMix64's finaliser. It is one to one, so the integers of one column never collide."""
+def scrambled(words: Array) -> Array:
+    """SplitMix64's finaliser, in place. It is one to one, so a column's integers never collide.
+
+    The bootstrap's draws use it too, and stored ledgers depend on those.
+    """
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         words ^= words >> np.uint64(shift)
         words *= np.uint64(factor)
