@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import binned_sums, weighted_mean
 from auditkit.data.columns import numbers
 from auditkit.data.models import Output
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
+from auditkit.metrics.ordering import quantiles
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import difference
 from auditkit.stats.results import Difference
@@ -93,18 +95,16 @@ def _constants(sample: Sample, metric: Metric) -> Iterable[Baseline]:
     y, mass = sample.y, sample.mass
     forecasts: dict[str, Array]
     if sample.task == "regression":
-        median = np.quantile(y, [0.5], weights=mass, method="inverted_cdf")
-        mean = np.average(y, weights=mass, keepdims=True)
+        mean, median = np.array([weighted_mean(y, mass)]), quantiles(y, mass, [0.5])
         forecasts = {"always predicting the mean": mean, "always predicting the median": median}
     elif reads_scores(sample, metric):
-        shares = np.bincount(y, mass, len(sample.classes)) / mass.sum()
+        shares = binned_sums(y, mass, len(sample.classes)) / mass.sum()
         forecasts = {"giving every row the same score": shares}
     else:
         certain = zip(sample.classes, np.eye(len(sample.classes)), strict=True)
         forecasts = {f"always predicting {label!r}": row for label, row in certain}
     for name, forecast in forecasts.items():
-        repeated = np.broadcast_to(forecast, (len(sample), len(forecast)))
-        yield Baseline(name, _forecasting(sample, repeated, metric))
+        yield Baseline(name, _forecasting(sample, forecast[None], metric))
 
 
 def _shuffled(sample: Sample, rng: np.random.Generator) -> Baseline:
@@ -135,6 +135,8 @@ def _previous_values(evaluation: Evaluation) -> Array:
 def _perfect(sample: Sample, metric: Metric) -> Sample:
     if sample.task == "ranking":
         return replace(sample, scores=np.where(np.isneginf(sample.scored), -np.inf, sample.y))
+    if not (sample.classes and reads_scores(sample, metric)):
+        return replace(sample, predictions=sample.y)
     return _forecasting(sample, _truth(sample), metric)
 
 
@@ -143,12 +145,19 @@ def _truth(sample: Sample) -> Array:
 
 
 def _forecasting(sample: Sample, forecast: Array, metric: Metric) -> Sample:
-    """The sample with a column of values, or of probabilities per class, in the model's place."""
+    """The sample with a column of values, or of probabilities per class, in the model's place.
+
+    One line stands for every row.
+    """
+
+    def for_all(values: Array) -> Array:
+        return np.broadcast_to(values, (len(sample), *values.shape[1:]))
+
     if not sample.classes:
-        return replace(sample, predictions=forecast[:, 0])
-    if reads_scores(sample, metric):
-        return replace(sample, scores=forecast[:, 1] if sample.task == "binary" else forecast)
-    return replace(sample, predictions=forecast.argmax(axis=1))
+        return replace(sample, predictions=for_all(forecast[:, 0]))
+    if not reads_scores(sample, metric):
+        return replace(sample, predictions=for_all(forecast.argmax(axis=1)))
+    return replace(sample, scores=for_all(forecast[:, 1] if sample.task == "binary" else forecast))
 
 
 def reads_scores(sample: Sample, metric: Metric) -> bool:

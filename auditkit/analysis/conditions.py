@@ -6,7 +6,7 @@ from keyword import iskeyword
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
+from auditkit.data.columns import codes, first_rows, is_numeric, is_temporal, numbers
 from auditkit.data.levels import commonest, cuts
 from auditkit.data.sample import Array
 
@@ -95,8 +95,6 @@ def _by_value(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]
     common = ranked[:_MOST_VALUES]
     renumbered = np.append(np.full(len(ranked), len(common)), len(common) + 1).astype(np.uint8)
     renumbered[common] = np.arange(len(common))
-    # Codes count up in order of appearance, so each is first seen where their maximum reaches it.
-    first = np.searchsorted(np.maximum.accumulate(coded), common)
-    shown = [repr(value) for value in column.iloc[first].tolist()]
+    shown = [repr(value) for value in column.iloc[first_rows(coded)[common]].tolist()]
     tests = [(sign, at, name) for sign in ("==", "!=") for at, name in enumerate(shown)]
     return renumbered[coded], len(common) + 1, tests

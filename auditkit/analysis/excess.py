@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditkit.analysis.gaps import FEWEST, Gap, count_units
-from auditkit.data.sample import Array, Sample
-from auditkit.data.sorting import positions_by_code
+from auditkit.analysis.isotonic import rising_fit
+from auditkit.data.blocks import dot, mapped
+from auditkit.data.sample import Array, Sample, ones
+from auditkit.metrics.ordering import quantiles
 from auditkit.metrics.registry import get
 from auditkit.stats.means import mean_estimate
 from auditkit.stats.measuring import measure
@@ -105,11 +107,13 @@ def errors_of(sample: Sample) -> Errors:
         return Errors(sample, actual, _trend(sample.predicted, actual, sample.mass), floor)
     predicted = sample.predictions
     if predicted is None:
-        predicted = (_rising(sample.scored, sample.y, sample.mass) >= 0.5).astype(np.int64)
-    actual, doubt = (predicted != sample.y).astype(float), _doubt(sample.scores, predicted)
-    expected = np.empty(len(sample))
-    for rows in positions_by_code(predicted):
-        expected[rows] = _rising(doubt[rows], actual[rows], sample.mass[rows])
+        predicted = (rising_fit(sample.scored, sample.y, sample.mass) >= 0.5).astype(np.int64)
+    actual, expected = (predicted != sample.y).astype(float), np.empty(len(sample))
+    for label in range(len(sample.classes)):
+        if (rows := predicted == label).any():
+            mass = None if sample.weights is None and sample.counts is None else sample.mass[rows]
+            doubt = _doubt(sample.scores, rows, label)
+            expected[rows] = rising_fit(doubt, (sample.y != label)[rows], mass)
     return Errors(sample, actual, expected)
 
 
@@ -119,30 +123,18 @@ def relative_floor(sample: Sample, *, least: float) -> float:
     A weak model loses all that it gains over guessing the median well before a quarter.
     """
     y, mass = sample.y, sample.mass
-    order = np.argsort(y)
-    median = y[order[np.searchsorted(np.cumsum(mass[order]), mass.sum() / 2)]]
-    own, guessed = mass @ abs(y - sample.predicted), mass @ abs(y - median)
+    median = quantiles(y, mass, 0.5)
+    own, guessed = dot(mass, abs(y - sample.predicted)), dot(mass, abs(y - median))
     return float(np.clip(guessed / own - 1, least, RELATIVE_FLOOR)) if own else RELATIVE_FLOOR
 
 
-def _doubt(scores: Array | None, predicted: Array) -> Array:
-    """What orders the rows of one predicted class from the surest to the least sure."""
+def _doubt(scores: Array | None, rows: Array, label: int) -> Array:
+    """What orders the rows that are predicted as this label from the surest to the least sure."""
     if scores is None:
-        return np.zeros(len(predicted))
+        return ones(int(rows.sum()))
     if scores.ndim == 1:
-        return np.where(predicted == 1, -scores, scores)
-    top = np.partition(scores, -2, axis=1)
-    return np.asarray(top[:, -2] - top[:, -1])
-
-
-def _rising(x: Array, y: Array, mass: Array) -> Array:
-    """The best fit of `y` that never falls as `x` rises, so any scale of scores will do."""
-    from scipy.optimize import isotonic_regression
-
-    level = np.unique(x, return_inverse=True)[1]
-    sizes = np.bincount(level, mass) + 1e-12 * (mass.mean() or 1)
-    fitted: Array = isotonic_regression(np.bincount(level, mass * y) / sizes, weights=sizes).x
-    return np.asarray(fitted.clip(0, 1)[level])
+        return np.asarray(-scores[rows] if label == 1 else scores[rows])
+    return mapped(lambda some: -np.diff(np.partition(some, -2)[:, -2:]).ravel(), scores)[rows]
 
 
 def _trend(x: Array, y: Array, mass: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Sample
 from auditkit.data.sorting import distinct
 from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.registry import Metric
@@ -19,7 +19,7 @@ FEWEST = 10
 
 
 def _selected(sample: Sample) -> Statistic:
-    return replace(mean_of(sample, sample.predicted), shape="proportion", degrees=np.inf)
+    return replace(mean_of(sample, lambda rows: rows.predicted), shape="proportion", degrees=np.inf)
 
 
 # It has no public name, since neither direction is better in itself.
@@ -47,14 +47,17 @@ class Gap:
 
 
 def gap(rows: Sample, others: Sample, metric: Metric, *, seed: int = 0) -> Gap | None:
-    """How far `rows` fall short of `others`, or None if either has too few to say."""
-    own, other = measure_together([rows, others], metric, "auto", 1000, seed)
+    """How far `rows` fall short of different `others`, or None if either has too few to say."""
+    sides = [rows, others]
+    apart = all(side.entities is None and side.queries is None for side in sides)
+    batches = [[side] for side in sides] if apart else [sides]
+    own, other = (m for b in batches for m in measure_together(b, metric, "auto", 1000, seed))
     if not (isinstance(own, Measurement) and isinstance(other, Measurement)):
         return None
     if min(_support(own), _support(other)) < FEWEST:
         return None
     lower, higher = (own, other) if metric.direction == "higher" else (other, own)
-    effect = Contrast(lower, higher).difference()
+    effect = Contrast(lower, higher, apart).difference()
     p_value = one_sided(effect)
     if own.statistic.shape == "proportion":
         # Far in the tail, where a corrected test decides, the normal law flatters rare events.
@@ -69,23 +72,18 @@ def count_units(sample: Sample) -> int:
     return len(distinct(sample.entities[sample.observations > 0]))
 
 
-def _trials(measurement: Measurement) -> Array:
-    statistic = measurement.statistic
-    return statistic.mass if statistic.trials is None else statistic.trials
-
-
 def _support(measurement: Measurement) -> int:
     """How many independent rows the figure rests on: for an AUC, those of the smaller class."""
     statistic, units = measurement.statistic, measurement.units
     if statistic.shape == "auc":
-        return min(units.count(statistic.mass * (measurement.sample.y == y)) for y in (0, 1))
-    return units.count(_trials(measurement))
+        return min(units.count((statistic.mass > 0) & (measurement.sample.y == y)) for y in (0, 1))
+    return units.count(statistic.tried)
 
 
 def _fisher_tail(higher: Measurement, lower: Measurement) -> float:
     from scipy.stats import hypergeom
 
     sides = (higher, lower)
-    sizes = [round(side.rows.effective_count(_trials(side))) for side in sides]
+    sizes = [round(side.rows.effective_count(side.statistic.tried)) for side in sides]
     hits = [round(side.value * size) for side, size in zip(sides, sizes, strict=True)]
     return float(hypergeom.sf(hits[0] - 1, sum(sizes), sum(hits), sizes[0]))

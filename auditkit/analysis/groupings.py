@@ -8,9 +8,11 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import binned_sums
 from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import as_slice
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
 
@@ -28,13 +30,14 @@ class Grouping:
         if sample.task == "ranking" and sample.queries is not None:
             first = np.unique(sample.queries, return_index=True)[1]
             return np.bincount(self.codes[first], minlength=len(self.names))
-        return np.bincount(self.codes, sample.observations, len(self.names)).astype(np.int64)
+        return binned_sums(self.codes, sample.observations, len(self.names)).astype(np.int64)
 
 
 def grouping(evaluation: Evaluation, columns: Sequence[str], *, bins: int = 4) -> Grouping:
     """Every level of a column, or every combination of the levels of several, empty or not."""
     sample = evaluation.out_of_fold
-    parts = [levels(evaluation.table[name].take(sample.identities), bins=bins) for name in columns]
+    rows = as_slice(sample.identities)
+    parts = [levels(evaluation.table[name].iloc[rows], bins=bins) for name in columns]
     shape = [len(names) for _, names in parts]
     if prod(shape) > MOST_SUBGROUP_LEVELS:
         raise InputError(
@@ -49,4 +52,4 @@ def grouping(evaluation: Evaluation, columns: Sequence[str], *, bins: int = 4) -
             "query by query. Group by a column that describes the query, not its items."
         )
     names = tuple(" & ".join(cell) for cell in product(*(names for _, names in parts)))
-    return Grouping(tuple(columns), np.asarray(codes), names)
+    return Grouping(tuple(columns), np.asarray(codes, np.int16), names)

@@ -7,6 +7,7 @@ import numpy as np
 from auditkit.analysis.conditions import Binned
 from auditkit.analysis.excess import Errors
 from auditkit.analysis.rule_search import Rule, matching
+from auditkit.data.blocks import binned_sums, weighted_mean
 from auditkit.data.sample import Array, Sample
 
 
@@ -32,14 +33,13 @@ def telltale(rule: Rule, columns: Mapping[str, Binned], errors: Errors) -> str |
     """
     sample, inside = errors.sample, matching(rule, columns)
     mass = sample.mass
-    if not sample.classes or np.average(errors.actual, weights=mass * inside) <= 0.5:
+    if not sample.classes or weighted_mean(errors.actual, mass * inside) <= 0.5:
         return None
-    is_other = sample.y != np.bincount(sample.y, mass * inside).argmax()
+    is_other = sample.y != binned_sums(sample.y, mass * inside).argmax()
     share, name = min(
-        (np.average(is_other, weights=mass * matching((part,), columns)), part.column)
-        for part in rule
+        (weighted_mean(is_other, mass * matching((part,), columns)), part.column) for part in rule
     )
-    return name if share < 0.5 * np.average(is_other, weights=mass) else None
+    return name if share < 0.5 * weighted_mean(is_other, mass) else None
 
 
 def _error_knowing(coded: Array, sample: Sample) -> float:
@@ -47,7 +47,7 @@ def _error_knowing(coded: Array, sample: Sample) -> float:
     mass = sample.mass
     if sample.classes:
         width = len(sample.classes)
-        cells = np.bincount(coded * width + sample.y, mass, (coded.max() + 1) * width)
+        cells = binned_sums(coded * width + sample.y, mass, (coded.max() + 1) * width)
         return float(mass.sum() - cells.reshape(-1, width).max(axis=1).sum())
     means = np.bincount(coded, mass * sample.y) / np.bincount(coded, mass).clip(1e-300)
     return float(mass @ abs(sample.y - means[coded]))

@@ -40,21 +40,13 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
     if not rows.any():
         return
     at = np.flatnonzero(rows)
-    errors = errors.take(at)
     columns = {name: replace(one, codes=one.codes.take(at)) for name, one in columns.items()}
-    sample, excess = errors.sample, errors.actual - errors.expected
-    if not sample.classes:
-        # One wild error must not decide the search.
-        excess = np.minimum(excess, np.quantile(excess, 0.99))
-    weights = 1.0 if sample.weights is None else sample.weights
-    amounts = np.array(
-        [sample.mass * excess, sample.mass * weights * errors.variances, sample.observations]
-    )
-    fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * sample.observations.sum())
+    amounts = _amounts(errors.take(at))
+    fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * amounts[2].sum())
 
     def refinements(rule: Rule) -> Iterator[_Candidate]:
         inside = np.flatnonzero(matching(rule, columns)) if rule else np.arange(len(at))
-        its_amounts = amounts.take(inside, axis=1)
+        its_amounts = amounts.take(inside, axis=1) if rule else amounts
         largest = its_amounts[2].sum() - fewest
         for column in columns.values():
             total, variance, size = column.totals(inside, its_amounts)
@@ -74,6 +66,17 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
     pool.sort(key=lambda candidate: -candidate.merit)
     rules = (_pruned(candidate.rule, columns, amounts) for candidate in pool)
     yield from distinct(rules, columns)
+
+
+def _amounts(errors: Errors) -> Array:
+    """Three lines: what each row adds to the excess error, to its variance, and to the size."""
+    sample, excess = errors.sample, errors.actual - errors.expected
+    if not sample.classes:
+        # One wild error must not decide the search.
+        excess = np.minimum(excess, np.quantile(excess, 0.99))
+    excess *= sample.mass
+    weights = 1.0 if sample.weights is None else sample.weights
+    return np.array([excess, sample.mass * weights * errors.variances, sample.observations])
 
 
 def _pruned(rule: Rule, columns: Mapping[str, Binned], amounts: Array) -> Rule:

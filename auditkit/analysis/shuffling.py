@@ -88,7 +88,7 @@ def one_row_each(evaluation: Evaluation, most: int = _MOST_OBSERVATIONS) -> Eval
         evaluation,
         **per_row,
         table=pd.concat([table, table.take(added).assign(**{column: 1})], ignore_index=True),
-        origins=evaluation.origins.take(rows).reset_index(drop=True),
+        origins=evaluation.origins.take(rows),
         splits=tuple(
             replace(split, test=len(table) + np.flatnonzero(np.isin(added, split.test)))
             for split in evaluation.splits

@@ -9,7 +9,7 @@ import numpy as np
 from auditkit.analysis.excess import RELATIVE_FLOOR, errors_of, relative_floor
 from auditkit.analysis.gaps import Gap, gap
 from auditkit.analysis.groupings import Grouping
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
@@ -19,6 +19,8 @@ _RANKING_FLOOR = 0.05
 _RATE_FLOOR = 0.10
 _LEAST_RELATIVE_GAP = 0.10
 _SELECTION_RATES = ("recall", "false_positive_rate")
+# The `figure`, `quantity`, `floor` and `gap` of a Shortfall.
+_Figure = tuple[str, str, float, Gap | None]
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Shortfall:
 
 def of_levels(evaluation: Evaluation, groups: Grouping) -> Iterator[Shortfall]:
     """Each level that holds some, but not all, of the rows, against the rest."""
-    for found in _levels(evaluation, groups, np.arange(len(groups.codes)), {}).values():
+    for found in _levels(evaluation, groups, slice(None), {}).values():
         yield from found
 
 
@@ -85,7 +87,7 @@ def _cells(
 
 
 def _levels(
-    evaluation: Evaluation, groups: Grouping, rows: Array, within: dict[str, str]
+    evaluation: Evaluation, groups: Grouping, rows: Array | slice, within: dict[str, str]
 ) -> dict[int, list[Shortfall]]:
     """Each level that occurs in these rows, against the rest of them."""
     sample, codes = evaluation.out_of_fold.take(rows), groups.codes[rows]
@@ -93,21 +95,31 @@ def _levels(
     if np.count_nonzero(sizes) < 2:
         return {}
     yardsticks, among = _yardsticks(evaluation), next(iter(within), None)
-    errors = None if sample.task == "ranking" else errors_of(sample)
+    seen = np.flatnonzero(sizes).tolist()
+    excesses = {} if sample.task == "ranking" else _excesses(sample, codes, seen)
     found: dict[int, list[Shortfall]] = {}
-    for code in np.flatnonzero(sizes).tolist():
+    for code in seen:
         group = {**within, groups.columns[0]: groups.names[code]}
         shortfall, inside = partial(Shortfall, group, int(sizes[code]), among), codes == code
-        own, others = sample.take(inside), sample.take(~inside)
-        found[code] = []
-        for metric, floor in yardsticks:
-            short = gap(own, others, metric, seed=evaluation.seed)
-            name = metric_name(metric.name)
-            found[code].append(shortfall(name, f"the gap in {name}", floor, short))
-        if errors is not None:
-            excess = errors.take(inside).excess()
-            found[code].append(shortfall(errors.name, errors.quantity, errors.floor, excess, True))
+        found[code] = [shortfall(*f) for f in _gaps(sample, inside, yardsticks, evaluation.seed)]
+        if excesses:
+            found[code].append(shortfall(*excesses[code], is_excess=True))
     return found
+
+
+def _gaps(
+    sample: Sample, inside: Array, yardsticks: list[tuple[Metric, float]], seed: int
+) -> Iterator[_Figure]:
+    own, others = sample.take(inside), sample.take(~inside)
+    for metric, floor in yardsticks:
+        name = metric_name(metric.name)
+        yield name, f"the gap in {name}", floor, gap(own, others, metric, seed=seed)
+
+
+def _excesses(sample: Sample, codes: Array, seen: list[int]) -> dict[int, _Figure]:
+    errors = errors_of(sample)
+    about = errors.name, errors.quantity, errors.floor
+    return {code: (*about, errors.take(codes == code).excess()) for code in seen}
 
 
 def _yardsticks(evaluation: Evaluation) -> list[tuple[Metric, float]]:

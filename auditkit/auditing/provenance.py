@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.auditing.settings import SPECS, Settings
+from auditkit.data.blocks import blocks
 from auditkit.data.reading.sources import is_glob, members
 from auditkit.report.coding import encode
 
@@ -81,7 +82,9 @@ def _table_hash(table: pd.DataFrame) -> str:
     for name, column in table.items():
         cells = column.astype(str) if column.dtype.kind in "OV" else column
         digest.update(str(name).encode(errors="backslashreplace"))
-        digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+        # Each block of a categorical column would hash all its categories again.
+        for rows in blocks(len(cells)) if cells.dtype.kind in "biuf" else [slice(None)]:
+            digest.update(pd.util.hash_pandas_object(cells.iloc[rows], index=False).to_numpy().data)
     return digest.hexdigest()
 
 

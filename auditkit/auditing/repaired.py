@@ -27,7 +27,7 @@ def write_repaired(corrected: Evaluation, folder: str | os.PathLike[str]) -> lis
         for fold, split in enumerate(_clean_splits(corrected))
         for side, rows in (("train", split.train), ("test", split.test))
     ]
-    lines = pd.concat(sides)[["fold", "side", "table", "row"]]
+    lines = pd.concat(sides).reset_index()[["fold", "side", "table", "row"]]
     columns = {"keep": corrected.features, "drop": sorted(corrected.dropped)}
     contents = {
         Path(folder, "split.csv"): lines.to_csv(index=False, lineterminator="\n"),

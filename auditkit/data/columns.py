@@ -26,7 +26,7 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf" or is_temporal(column)
 
 
-def numbers(column: pd.Series) -> Array:
+def numbers(column: pd.Series, *, copy: bool = True) -> Array:
     """A numeric column as floats, times as seconds, and missing values as NaN."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
@@ -36,7 +36,7 @@ def numbers(column: pd.Series) -> Array:
         column = (_in_utc(column) - _EPOCH).dt.total_seconds()
     elif column.dtype == object:
         column = pd.to_numeric(column, errors="coerce")
-    values: Array = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    values: Array = column.to_numpy(dtype=float, na_value=np.nan, copy=copy)
     return values
 
 
@@ -59,6 +59,11 @@ def codes(column: pd.Series) -> Array:
     """Equal values get equal codes, counted from 0 in order of appearance; missing ones get -1."""
     coded: Array = pd.factorize(comparable(column))[0]
     return coded
+
+
+def first_rows(coded: Array) -> Array:
+    """Where each of the `codes` first occurs: they count up, so where their maximum reaches it."""
+    return np.searchsorted(np.maximum.accumulate(coded), np.arange(coded.max(initial=-1) + 1))
 
 
 def count_values(column: pd.Series) -> int:

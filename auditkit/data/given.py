@@ -9,7 +9,7 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, in_unit_range
-from auditkit.data.sorting import distinct
+from auditkit.data.sorting import as_slice
 from auditkit.data.validation import finite_column
 from auditkit.errors import InputError, listing
 
@@ -26,13 +26,15 @@ def given_output(table: pd.DataFrame, roles: Roles, labels: Labels, scored: Arra
     predictions = None
     if roles.predictions is not None:
         values = table[roles.predictions]
-        rows = distinct(scored, np.flatnonzero(values.notna()))
+        is_read = values.notna().to_numpy(copy=True)
+        is_read[scored] = True
+        rows = as_slice(np.flatnonzero(is_read))
         predictions = np.full(len(table), -1 if labels.classes else np.nan)
         predictions[rows] = labels.encode(values.iloc[rows], "predictions")
     if roles.scores is None:
         return Output(predictions=predictions)
     scores = _scores(table, roles.scores, labels, scored)
-    return Output(scores, predictions, in_unit_range(scores[scored]))
+    return Output(scores, predictions, in_unit_range(scores[as_slice(scored)]))
 
 
 def _scores(

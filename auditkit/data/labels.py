@@ -14,6 +14,7 @@ from auditkit.errors import InputError, listing, suggestion
 
 # Whole numbers with more distinct values than this are taken for a quantity, not for classes.
 _MOST_INFERRED_CLASSES = 15
+_GLANCE = 1000
 _CONVENTIONAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 
 
@@ -30,6 +31,10 @@ class Labels:
         series = complete(values, what)
         if not self.classes:
             return as_floats(series, what)
+        if series.dtype == np.int64 and self.classes == tuple(range(len(self.classes))):
+            given: Array = series.to_numpy()
+            if 0 <= given.min() <= given.max() < len(self.classes):
+                return given
         codes, distinct = pd.factorize(series)
         positions = [self.position(value) for value in distinct.tolist()]
         unknown = [v for v, at in zip(distinct.tolist(), positions, strict=True) if at is None]
@@ -69,9 +74,9 @@ def infer_labels(
     series = complete(values, "labels")
     if task in ("regression", "ranking", "density"):
         return Labels(task)
-    seen = in_sorted_order(series.unique().tolist())
-    if task is None and pos_label is None and model_classes is None and _is_quantity(seen):
+    if task is None and pos_label is None and model_classes is None and _is_quantity(series):
         return Labels("regression")
+    seen = in_sorted_order(series.unique().tolist())
     known = Labels("multiclass", tuple(model_classes or ()))
     if known.classes:
         known.encode(series)
@@ -149,7 +154,11 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | np.number)
 
 
-def _is_quantity(distinct: list[Any]) -> bool:
+def _is_quantity(series: pd.Series) -> bool:
+    # The first rows mostly settle it. A quantity's distinct values can be as many as the rows.
+    if series.dtype.kind in "iuf" and len(series) > _GLANCE and _is_quantity(series.head(_GLANCE)):
+        return True
+    distinct = series.unique().tolist()
     if len(distinct) <= 2 or not all(map(_is_number, distinct)):
         return False
     return len(distinct) > _MOST_INFERRED_CLASSES or _has_fractions(distinct)

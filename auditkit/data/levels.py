@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from auditkit.data.columns import codes, count_values, is_numeric, is_temporal, numbers
+from auditkit.data.columns import codes, count_values, first_rows, is_numeric, is_temporal, numbers
 from auditkit.data.sample import Array
 
 MISSING = "(missing)"
@@ -36,7 +36,7 @@ def levels(column: pd.Series, *, bins: int = 4) -> tuple[Array, tuple[str, ...]]
         while missing in names:
             missing = f"({missing})"
         coded, names = np.where(coded < 0, len(names), coded), (*names, missing)
-    return coded.astype(np.int64), names
+    return coded.astype(np.int64, copy=False), names
 
 
 def cuts(column: pd.Series, bins: int) -> tuple[Array, tuple[str, ...]]:
@@ -86,8 +86,7 @@ def _binned(column: pd.Series, bins: int) -> tuple[Array, list[object]]:
 
 def _sorted(column: pd.Series) -> tuple[Array, list[object]]:
     coded = codes(column)
-    present, first = np.unique(coded, return_index=True)
-    values = column.iloc[first[present >= 0]]
+    values = column.iloc[first_rows(coded)]
     keys = numbers(values) if is_numeric(column) else np.array([str(v) for v in values], object)
     order = np.argsort(keys, kind="stable")
     return np.append(np.argsort(order), -1)[coded], list(values.iloc[order])

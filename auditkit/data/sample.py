@@ -1,6 +1,6 @@
 """The Sample: labels beside a model's output, the one input of every metric."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,11 +11,14 @@ from auditkit.errors import UndefinedMetric
 Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression", "ranking", "density"]
 Uses = Literal["scores", "probabilities", "predictions"]
+_ONE = np.ones(1).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Validated, aligned arrays with one entry per scored row.
+
+    They may be shared with other Samples, or with the user's table, and are never written to.
 
     Attributes
     ----------
@@ -65,17 +68,16 @@ class Sample:
     @property
     def mass(self) -> Array:
         """What each row weighs in a point estimate: its importance times its count."""
-        mass = np.ones(len(self))
-        for factor in (self.weights, self.counts):
-            if factor is not None:
-                mass = mass * factor
-        return mass
+        if self.weights is not None and self.counts is not None:
+            return self.weights * self.counts
+        factor = self.counts if self.weights is None else self.weights
+        return ones(len(self)) if factor is None else factor.astype(float, copy=False)
 
     @property
     def observations(self) -> Array:
         """How many observations each row adds: its count, or none if it has no weight."""
-        counts = np.ones(len(self)) if self.counts is None else self.counts
-        return counts if self.weights is None else counts * (self.weights > 0)
+        counts = ones(len(self)) if self.counts is None else self.counts
+        return counts if self.weights is None or self.weights.all() else counts * (self.weights > 0)
 
     @property
     def scored(self) -> Array:
@@ -96,16 +98,23 @@ class Sample:
         """Whether there are scores, and all lie within [0, 1] as probabilities do."""
         return self.scores is not None and in_unit_range(self.scores)
 
-    def take(self, selection: Array) -> Self:
+    def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        values["rows"] = self.identities
         taken: dict[str, Any] = {
             name: value[selection]
-            for name, value in values.items()
+            for name, value in vars(self).items()
             if isinstance(value, np.ndarray)
         }
+        if self.rows is None and isinstance(selection, slice):
+            taken["rows"] = np.arange(*selection.indices(len(self)))
+        elif self.rows is None:
+            taken["rows"] = self.identities[selection]
         return replace(self, **taken)
+
+
+def ones(size: int) -> Array:
+    """Read-only ones that take no memory."""
+    return np.ndarray(size, float, _ONE, strides=(0,))
 
 
 def in_unit_range(scores: Array) -> bool:

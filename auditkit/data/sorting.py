@@ -1,8 +1,13 @@
 """Distinct values and groups of rows, found by sorting."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from auditkit.data.sample import Array
+
+# Codes are looked up in a table if it needs at most this many entries for each.
+_SPARSEST = 16
 
 
 def distinct(*parts: Array) -> Array:
@@ -10,15 +15,49 @@ def distinct(*parts: Array) -> Array:
 
     Since version 2.3 `np.unique` hashes integers, which on a million takes many times as long.
     """
+    filled = [part for part in parts if part.size]
+    if len(filled) == 1 and is_rising(filled[0]):
+        return filled[0]
     ordered = np.sort(np.concatenate(parts))
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def is_rising(values: Array) -> bool:
+    """Whether each value is greater than the one before."""
+    return bool((values[1:] > values[:-1]).all())
+
+
+def as_slice(rows: Array) -> Array | slice:
+    """Positions that follow each other as a slice, which takes rows without copying them."""
+    is_run = rows.size and rows[-1] - rows[0] == rows.size - 1 and is_rising(rows)
+    return slice(rows[0], rows[-1] + 1) if is_run else rows
+
+
+def numbered(parts: Sequence[Array]) -> tuple[Sequence[Array], Array]:
+    """Non-negative codes counted from 0 without gaps, in their order, and what each stood for."""
+    first = parts[0]
+    if is_rising(first) and all(part is first or np.array_equal(part, first) for part in parts):
+        has_gaps = first.size and first[-1] >= first.size
+        return [np.arange(first.size) if has_gaps else first] * len(parts), first
+    bound = max(int(part.max(initial=-1)) for part in parts) + 1
+    if bound > _SPARSEST * sum(map(len, parts)):
+        found, codes = np.unique(np.concatenate(parts), return_inverse=True)
+        return np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=int)), found
+    occurs = np.zeros(bound, dtype=bool)
+    for part in parts:
+        occurs[part] = True
+    if not occurs.all():
+        ranks = np.cumsum(occurs) - 1
+        parts = [ranks[part] for part in parts]
+    return parts, np.flatnonzero(occurs)
 
 
 def positions_by_code(codes: Array, n_codes: int | None = None) -> list[Array]:
     """The positions that hold each of the codes 0 to `n_codes` - 1, or each code that occurs."""
     # NumPy sorts 16 bits by radix, several times as fast.
     fit = codes.dtype.kind == "i" and codes.size and -(2**15) <= codes.min() <= codes.max() < 2**15
-    order = np.argsort(codes.astype(np.int16) if fit else codes, kind="stable")
+    codes = codes.astype(np.int16) if fit else codes
+    order = np.argsort(codes, kind="stable")
     ordered = codes[order]
     if n_codes is None:
         return np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)

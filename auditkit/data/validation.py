@@ -10,6 +10,7 @@ from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
+from auditkit.data.sorting import as_slice
 from auditkit.data.vectors import amounts, require_finite
 from auditkit.errors import InputError, listing, suggestion
 
@@ -96,9 +97,10 @@ def finite_column(
     table: pd.DataFrame, role: str, column: str, rows: Array, *, allow_lowest: bool = False
 ) -> Array:
     cells = table[column]
-    values = numbers(cells if is_numeric(cells) else cells.astype(object))
+    values = numbers(cells if is_numeric(cells) else cells.astype(object), copy=False)
     is_finite = np.ones(len(values), dtype=bool)  # Other rows may hold anything.
-    is_finite[rows] = (np.isfinite(values) | (allow_lowest & np.isneginf(values)))[rows]
+    at = as_slice(rows)
+    is_finite[at] = (np.isfinite(values) | (allow_lowest & np.isneginf(values)))[at]
     is_unparsed = role == "time" and isinstance(cells.iloc[is_finite.argmin()], str)
     fix = "Parse the column with pandas.to_datetime" if is_unparsed else None
     kind = "finite numbers or dates" if role == "time" else "finite numbers"

@@ -14,7 +14,7 @@ from auditkit.data.models import Model, adapt
 from auditkit.data.reading import ReadOptions
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Task
-from auditkit.data.sorting import distinct
+from auditkit.data.sorting import as_slice, distinct
 from auditkit.errors import CannotScore, InputError, listing
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import Evaluation
@@ -74,7 +74,7 @@ def assemble(
     cv = ASSUMED_FOLDS if is_assumed else cv
     if makes_folds(cv) and must_fit and roles.counts is not None:
         rows = observations(table[roles.counts])
-        table, origins = (part.take(rows).reset_index(drop=True) for part in (table, origins))
+        table, origins = table.take(rows).reset_index(drop=True), origins.take(rows)
         roles = replace(roles, counts=None)
         notes.append(f"To be split into folds, the counts were expanded to {len(table):,} rows.")
 
@@ -84,7 +84,7 @@ def assemble(
         cv = for_deployment(table, y, roles, inputs, seed)
     splits, held_back = _splits(table, len(scored_table), y, labels, roles, cv, seed)
     scored = distinct(*(split.test for split in splits))
-    _check_classes(y[scored], labels)
+    _check_classes(y[as_slice(scored)], labels)
     reference = Source(modality.reference_model(labels, roles), is_reference=True)
     given = given_output(table, roles, labels, scored)
     source = reference if adapted is None and given is None else Source(adapted, given)

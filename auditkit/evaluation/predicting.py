@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from auditkit.data.models import Model, Output
 from auditkit.data.partitions.cluster import all_waiting, on_worker
 from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import as_slice, is_rising
 from auditkit.errors import CannotScore, OutOfRefits
 from auditkit.evaluation.cache import digest
 from auditkit.evaluation.rows import Rows
@@ -58,12 +60,11 @@ class Predicted(Rows):
             self._claim_fits(self.splits)  # All or none, so that threads cannot race for them.
         each = side_by_side if self.client is None else all_waiting
         outputs = each(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
-        rows = np.concatenate([split.test for split in self.splits])
-        folds = np.concatenate([np.full(len(split.test), split.fold) for split in self.splits])
-        sample = self.sample_of(rows, *outputs)
+        tests, folds = zip(*((split.test, split.fold) for split in self.splits), strict=True)
+        rows, sizes = np.concatenate(tests) if len(tests) > 1 else tests[0], [*map(len, tests)]
         return replace(
-            sample,
-            folds=folds if folds.min() < folds.max() else None,
+            self.sample_of(rows, *outputs),
+            folds=np.repeat(folds, sizes) if len(set(compress(folds, sizes))) > 1 else None,
             strata=None if self.strata is None else self.strata[rows],
         )
 
@@ -71,7 +72,7 @@ class Predicted(Rows):
     def out_of_fold(self) -> Sample:
         """Each test row once, in table order, with its first prediction: the input of slices."""
         sample, rows = self.sample, self.sample.identities
-        if (rows[1:] <= rows[:-1]).any():
+        if not is_rising(rows):
             sample = sample.take(np.unique(rows, return_index=True)[1])
         return replace(sample, folds=None, strata=None)
 
@@ -86,7 +87,8 @@ class Predicted(Rows):
         given = self.source.given
         if given is not None and not self.refits:
             parts: dict[str, Any] = {"scores": given.scores, "predictions": given.predictions}
-            return replace(given, **{k: v[rows] for k, v in parts.items() if v is not None})
+            at = as_slice(rows)
+            return replace(given, **{k: v[at] for k, v in parts.items() if v is not None})
         key = (self._fit_key(split), self.refits, self.masks, digest(rows))
         return self.source.outputs.get(key, lambda: self.predict(split, self.frame(rows)))
 

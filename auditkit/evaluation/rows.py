@@ -11,8 +11,8 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Sample, Task
-from auditkit.data.sorting import distinct
+from auditkit.data.sample import Array, Sample, Task, ones
+from auditkit.data.sorting import as_slice, distinct
 from auditkit.evaluation.census import Census
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
 
@@ -31,7 +31,7 @@ class Rows:
     inputs
         The columns that the model is handed.
     origins
-        For each table row, the `table` that it came from and its `row` there.
+        For each table row, the `table` that it came from, indexed by its `row` there.
     fresh
         Later or outside rows, which may lack the target.
     census
@@ -69,11 +69,11 @@ class Rows:
 
     def sample_of(self, rows: Array, *outputs: Output) -> Sample:
         """The labels, weights and clusters of table rows, beside the output for them."""
-        whole = joined(outputs)
-        per_row = {name: values[rows] for name, values in self._per_row.items()}
+        whole, at = joined(outputs), as_slice(rows)
+        per_row = {name: values[at] for name, values in self._per_row.items()}
         return Sample(
             self.labels.task,
-            self.y[rows],
+            self.y[at],
             whole.scores,
             decided(self.labels.task, self.roles.threshold, whole.scores, whole.predictions),
             self.labels.classes,
@@ -98,7 +98,8 @@ class Rows:
     @property
     def counts(self) -> Array:
         """How many observations each table row stands for."""
-        return numbers(self.table[self.roles.counts]) if self.roles.counts else np.ones(len(self.y))
+        column = self.roles.counts
+        return numbers(self.table[column], copy=False) if column else ones(len(self.y))
 
     @cached_property
     def queries(self) -> Array | None:
@@ -132,9 +133,9 @@ class Rows:
 
     @cached_property
     def _per_row(self) -> dict[str, Array]:
-        roles, table = self.roles, self.table
+        roles, weights = self.roles, self.roles.sample_weight
         arrays = {
-            "weights": numbers(table[roles.sample_weight]) if roles.sample_weight else None,
+            "weights": numbers(self.table[weights], copy=False) if weights else None,
             "counts": self.counts if roles.counts else None,
             "queries": self.queries,
             "entities": self.clusters,

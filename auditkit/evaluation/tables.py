@@ -131,12 +131,11 @@ def with_dates_parsed(table: pd.DataFrame, columns: Collection[str | None]) -> p
 
 
 def origins_of(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """For each row of the stacked table, which `table` it came from and its `row` there."""
+    """For each row of the stacked table, which `table` it came from, by its `row` there."""
     sizes = {name: len(frames[name]) for name in ("data", "train") if name in frames}
+    first, *others = map(pd.RangeIndex, sizes.values())
     names = pd.Categorical(list(sizes)).repeat(list(sizes.values()))
-    return pd.DataFrame(
-        {"table": names, "row": np.concatenate(list(map(np.arange, sizes.values())))}
-    )
+    return pd.DataFrame({"table": names}, index=first.append(others).rename("row"))
 
 
 def observations(counts: pd.Series) -> Array:

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from auditkit.data.blocks import blocks
 from auditkit.data.sample import Array
+from auditkit.data.sorting import as_slice
 from auditkit.errors import listing, sentences
 from auditkit.metrics.statistic import Statistic
 
@@ -40,8 +42,11 @@ class Average(Statistic):
                 return None
             # Influence sums to zero within a part. Without this term, folds of one entity each
             # would show no error at all.
-            between = (part.statistic.value - self.value) * mass / mass.sum()
-            np.add.at(total, part.rows, part.weight * (within + between))
+            between = (part.statistic.value - self.value) / mass.sum()
+            for rows in blocks(len(mass)):
+                shares = part.weight * (within[rows] + between * mass[rows])
+                np.add.at(total, part.rows[rows], shares)
+            del within  # Or two would be held at once.
         return total
 
     def unseen_variance(self) -> float:
@@ -55,9 +60,9 @@ def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Ave
     parts = [Part(part.weight / total, part.rows, part.statistic) for part in parts]
     mass, trials = np.zeros(size), np.zeros(size)
     for part in parts:
-        inner = part.statistic
-        mass[part.rows] = np.maximum(mass[part.rows], inner.mass)
-        trials[part.rows] += inner.tried
+        inner, at = part.statistic, as_slice(part.rows)
+        mass[at] = np.maximum(mass[at], inner.mass)
+        trials[at] += inner.tried
     statistics = [part.statistic for part in parts]
     return Average(
         parts=parts,

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.blocks import mapped, summed
+from auditkit.data.sample import Array, Sample, ones
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.metric import CLASSIFICATION, Metric, require_output
 from auditkit.metrics.probabilities import forecasts, probability_bins
@@ -18,28 +19,38 @@ _NEWTON_STEPS = 100
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Coefficient(Formula):
-    """The last coefficient of a logistic regression of the outcome."""
+    """The slope of a logistic regression on the log odds, or its intercept at a slope of 1."""
 
-    design: Array
-    offset: Array | float
+    log_odds: Array
     outcome: Array
+    of_slope: bool
 
     def _fit(self, mass: Array) -> Array | None:
-        coefficients = np.zeros(self.design.shape[1])
+        coefficients = np.zeros(1 + self.of_slope)
         for _ in range(_NEWTON_STEPS):
-            residuals, curvature = self._at(coefficients, mass)
+            gradient, curvature = self._derivatives(coefficients, mass)
             if np.linalg.eigvalsh(curvature)[0] <= 1e-12 * mass.sum():
                 return None
-            step = np.linalg.solve(curvature, self.design.T @ residuals)
+            step = np.linalg.solve(curvature, gradient)
             coefficients += step / max(abs(step).max(), 1)
             if abs(step).max() < 1e-9:
                 return coefficients
         return None
 
-    def _at(self, coefficients: Array, mass: Array) -> tuple[Array, Array]:
-        fitted = expit(self.design @ coefficients + self.offset)
-        curvature = (self.design.T * (mass * fitted * (1 - fitted))) @ self.design
-        return mass * (self.outcome - fitted), curvature
+    def _derivatives(self, coefficients: Array, mass: Array) -> tuple[Array, Array]:
+        def both(log_odds: Array, outcome: Array, mass: Array) -> Array:
+            design, fitted = self._fitted(coefficients, log_odds)
+            curvature = (design * (mass * fitted * (1 - fitted))) @ design.T
+            return np.vstack([design @ (mass * (outcome - fitted)), curvature])
+
+        sums = summed(both, self.log_odds, self.outcome, mass)
+        return sums[0], sums[1:]
+
+    def _fitted(self, coefficients: Array, log_odds: Array) -> tuple[Array, Array]:
+        """A line of the design for each coefficient, and the probabilities that they give."""
+        design = np.array([ones(len(log_odds)), log_odds][: len(coefficients)])
+        slope = coefficients[1] if self.of_slope else 1
+        return design, expit(coefficients[0] + slope * log_odds)
 
     @cached_property
     def coefficients(self) -> Array:
@@ -56,20 +67,20 @@ class _Coefficient(Formula):
         return np.array([np.nan if fit is None else fit[-1] for fit in fits])
 
     def influence(self) -> Array:
-        residuals, curvature = self._at(self.coefficients, self.mass)
-        influence: Array = residuals * (self.design @ np.linalg.inv(curvature)[-1])
-        return influence
+        pull = np.linalg.inv(self._derivatives(self.coefficients, self.mass)[1])[-1]
+
+        def of_rows(log_odds: Array, outcome: Array, mass: Array) -> Array:
+            design, fitted = self._fitted(self.coefficients, log_odds)
+            return np.asarray(mass * (outcome - fitted) * (pull @ design))
+
+        return mapped(of_rows, self.log_odds, self.outcome, self.mass)
 
 
 def _line(sample: Sample, of_slope: bool) -> Statistic:
     probability, outcome = forecasts(sample)
-    log_odds, ones = logit(np.clip(probability.astype(float), 1e-6, 1 - 1e-6)), np.ones(len(sample))
+    log_odds = mapped(lambda p: logit(np.clip(p.astype(float), 1e-6, 1 - 1e-6)), probability)
     return _Coefficient(
-        mass=sample.mass,
-        shape="symmetric",
-        design=np.column_stack([ones, log_odds] if of_slope else [ones]),
-        offset=0.0 if of_slope else log_odds,
-        outcome=outcome,
+        mass=sample.mass, shape="symmetric", log_odds=log_odds, outcome=outcome, of_slope=of_slope
     )
 
 
@@ -149,12 +160,14 @@ def reliability_curve(sample: Sample, *, bins: int = 10) -> pd.DataFrame:
     1        0.9       1.0  2
     """
     require_output("reliability_curve", "probabilities", sample)
-    (probability, outcome), mass = forecasts(sample), sample.mass
-    at = probability_bins(probability, bins)
-    predicted, observed, size, n = (
-        np.bincount(at, values, bins)
-        for values in (mass * probability, mass * outcome, mass, sample.observations)
-    )
+
+    def sums(rows: Sample) -> Array:
+        (probability, outcome), mass = forecasts(rows), rows.mass
+        at = probability_bins(probability, bins)
+        amounts = (mass * probability, mass * outcome, mass, rows.observations)
+        return np.array([np.bincount(at, values, bins) for values in amounts])
+
+    predicted, observed, size, n = summed(sums, sample)
     used = size > 0
     return pd.DataFrame(
         {

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from auditkit.data.blocks import binned_sums
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.confusion import class_rate, confusion
@@ -176,5 +177,5 @@ def _f_score(sample: Sample, beta: float, average: str | None) -> Statistic:
 
 
 def _require_two(sample: Sample, labels: Array, otherwise: str) -> None:
-    if np.count_nonzero(np.bincount(labels, sample.mass)) < 2:
+    if np.count_nonzero(binned_sums(labels, sample.mass)) < 2:
         raise UndefinedMetric(otherwise)

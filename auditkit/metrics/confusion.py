@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditkit.data.blocks import mapped
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.averages import omission
@@ -34,7 +35,8 @@ def confusion(sample: Sample, combine: Callable[[Array, Array, Array], Array]) -
     y, predictions = sample.y, sample.predicted
     return Confusion(
         mass=sample.mass,
-        tallies=[(y, y == predictions), (y, 1.0), (predictions, 1.0)],
+        rows=sample,
+        tallies=lambda r: [(r.y, r.y == r.predicted), (r.y, 1.0), (r.predicted, 1.0)],
         width=max(len(sample.classes), 2, y.max() + 1, predictions.max() + 1),
         combine=combine,
         shape="bounded",
@@ -77,7 +79,7 @@ def _of_positive_class(sample: Sample, rate: Rate, lacking: str, shape: Shape) -
 
     in_denominator = rate(*np.eye(4)[[3, 1, 2, 0]])[1] > 0
     statistic = confusion(sample, combine)
-    trials = statistic.mass * in_denominator[2 * sample.y + sample.predicted]
+    trials = mapped(lambda rows: rows.mass * in_denominator[2 * rows.y + rows.predicted], sample)
     if not trials.any():
         raise UndefinedMetric(f"There is no {lacking}.")
     return replace(statistic, shape=shape, trials=trials)

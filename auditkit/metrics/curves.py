@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import binned_sums, summed
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.grouping import one_against_rest
@@ -25,7 +26,7 @@ def confusion_matrix(sample: Sample) -> pd.DataFrame:
     [[1, 1], [0, 2]]
     """
     width = len(sample.classes)
-    cells = np.bincount(sample.y * width + sample.predicted, sample.mass, width**2)
+    cells = binned_sums(sample.y * width + sample.predicted, sample.mass, width**2)
     return pd.DataFrame(
         _as_counts(cells, sample).reshape(width, width),
         index=pd.Index(sample.classes, name="actual"),
@@ -47,13 +48,14 @@ def class_table(sample: Sample) -> pd.DataFrame:
     width = len(sample.classes)
     table = pd.DataFrame(
         {
-            "n": np.bincount(sample.y, sample.observations, width).astype(np.int64),
-            "prevalence": np.bincount(sample.y, sample.mass, width) / sample.mass.sum(),
+            "n": binned_sums(sample.y, sample.observations, width).astype(np.int64),
+            "prevalence": binned_sums(sample.y, sample.mass, width) / sample.mass.sum(),
         },
         index=pd.Index(sample.classes, name="class"),
     )
-    binaries = [one_against_rest(sample, position) for position in range(width)]
-    return table.assign(**{name: list(map(get(name).value_or_nan, binaries)) for name in names})
+    binaries = (one_against_rest(sample, position) for position in range(width))
+    table[names] = [[get(name).value_or_nan(binary) for name in names] for binary in binaries]
+    return table
 
 
 def threshold_table(
@@ -82,10 +84,10 @@ def threshold_table(
     >>> threshold_table([0, 1, 1], [0.2, 0.4, 0.9])["recall"].tolist()
     [0.0, 0.5, 1.0, 1.0]
     """
-    cuts, tp, fp = _flagged(sample)
+    grid = None if thresholds is None else np.array(thresholds, dtype=float)
+    cuts, tp, fp = _flagged(sample if grid is None else _rounded_down(sample, grid))
     positives, negatives = tp[-1], fp[-1]
-    if thresholds is not None:
-        grid = np.array(thresholds, dtype=float)
+    if grid is not None:
         at = np.searchsorted(-cuts, -grid, side="right") - 1
         cuts, tp, fp = grid, tp[at], fp[at]
     fn, tn = positives - tp, negatives - fp
@@ -144,13 +146,54 @@ def score_histogram(sample: Sample, *, bins: int = 20) -> pd.DataFrame:
     _require_binary(sample)
     scores = sample.scored
     edges = np.histogram_bin_edges(scores, bins, (0, 1) if sample.has_unit_scores else None)
-    negative, positive = (
-        _as_counts(np.histogram(scores, edges, weights=sample.mass * (sample.y == y))[0], sample)
-        for y in (0, 1)
-    )
+    # The last bin holds its upper edge.
+    sums = _sums_from(sample, edges[1:-1])
+    negative, positive = (_as_counts(side, sample) for side in sums)
     return pd.DataFrame(
         {"low": edges[:-1], "high": edges[1:], "negative": negative, "positive": positive}
     )
+
+
+def outline(sample: Sample, steps: int) -> Sample:
+    """The rows merged, so that the ROC curve keeps only its points around these even steps.
+
+    On each axis, what lies between two kept points is within one step of both. The curves of the
+    result pass through points of the sample's.
+    """
+    _require_binary(sample)
+    sweep, points = Sweep(sample), []
+    totals = binned_sums(sample.y, sample.mass, 2)[::-1, None]
+    for cuts, *flagged in sweep.stretches():
+        is_step = np.diff(np.floor(ratio(steps * np.array(flagged), totals))).sum(axis=0) != 0
+        is_kept = is_step | np.append(is_step[1:], True)
+        points.append([side[1:][is_kept] for side in (sweep.thresholds(cuts), *flagged)])
+    thresholds, tp, fp = np.hstack(points)
+    return _of_masses(sample, thresholds, np.diff([fp, tp], prepend=0))
+
+
+def _rounded_down(sample: Sample, thresholds: Array) -> Sample:
+    """The rows merged, with each score lowered to the next of these thresholds."""
+    edges = np.unique(thresholds)
+    return _of_masses(sample, np.append(-np.inf, edges), _sums_from(sample, edges))
+
+
+def _sums_from(sample: Sample, edges: Array) -> Array:
+    """The masses of the negatives, and of the positives, below the edges and from each up."""
+    _require_binary(sample)
+    width = len(edges) + 1
+
+    def sums(rows: Sample) -> Array:
+        at = np.searchsorted(edges, rows.scored, side="right")
+        return np.bincount(rows.y * width + at, rows.mass, 2 * width)
+
+    return np.asarray(summed(sums, sample)).reshape(2, width)
+
+
+def _of_masses(like: Sample, scores: Array, masses: Array) -> Sample:
+    """A negative and a positive row at each score, with these two lines of masses."""
+    weights, counts = (None, masses.ravel()) if like.weights is None else (masses.ravel(), None)
+    y = np.repeat([0, 1], len(scores))
+    return Sample("binary", y, np.tile(scores, 2), None, like.classes, weights, counts)
 
 
 def _as_counts(masses: Array, sample: Sample) -> Array:
@@ -162,8 +205,8 @@ def _flagged(sample: Sample) -> tuple[Array, Array, Array]:
     _require_binary(sample)
     has_mass = sample.mass > 0
     sweep = Sweep(sample if has_mass.all() else sample.take(has_mass))
-    tp, fp = (_as_counts(np.append(0, side), sample) for side in sweep.flagged)
-    return np.append(np.inf, sweep.thresholds), tp, fp
+    cuts, tp, fp = sweep.whole
+    return sweep.thresholds(cuts), _as_counts(tp, sample), _as_counts(fp, sample)
 
 
 def _require_binary(sample: Sample) -> None:

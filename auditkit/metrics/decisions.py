@@ -14,7 +14,7 @@ from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.queries import Ranking
 from auditkit.metrics.ranking import hits_in_top
 from auditkit.metrics.statistic import Statistic, mean_of, ratio
-from auditkit.metrics.sweep import Sweep, Swept, steps
+from auditkit.metrics.sweep import Sweep, Swept
 
 _of_scores = partial(metric, direction="higher", bounds=(0, 1), uses="scores")
 
@@ -46,8 +46,8 @@ class AtPrecision(OperatingPoint):
         return ratio(self._hits(tp, fp).max(axis=-1), tp[..., -1])
 
     def threshold(self) -> float:
-        hits = self._hits(*self.sweep.flagged)
-        return float(self.sweep.thresholds[hits.argmax()]) if hits.any() else np.inf
+        cuts, tp, fp = self.sweep.whole
+        return float(self.sweep.thresholds(cuts[self._hits(tp, fp).argmax()]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,34 +60,34 @@ class AtBudget(OperatingPoint):
 
     def summarise(self, tp: Array, fp: Array) -> Array:
         budget = self.share * (tp + fp)[..., -1:]
-        hits = (steps(tp) * _within(tp + fp, budget)).sum(axis=-1)
+        hits = (np.diff(tp) * _within(tp + fp, budget)).sum(axis=-1)
         return ratio(hits, tp[..., -1] if self.of_recall else budget[..., 0]).clip(0, 1)
 
     def influence(self) -> Array:
-        tp, fp = self.sweep.flagged
+        _, tp, fp = whole = self.sweep.whole
         flagged, budget = tp + fp, self.share * (tp[-1] + fp[-1])
         # A row that enters the budget displaces one at its edge, which is positive at this rate.
         edges = np.clip(budget * (1 + np.array([-1, 1]) * self.window), 0, flagged[-1])
-        hits = np.interp(edges, np.append(0, flagged), np.append(0, tp))
+        hits = np.interp(edges, flagged, tp)
         rate, inside = np.ptp(hits) / np.ptp(edges), _within(flagged, budget)
         negative = rate * (self.share - inside)
         if self.of_recall:
-            return self.sweep.per_row((negative + inside - self.value) / tp[-1], negative / tp[-1])
-        negative = negative - self.value * self.share
-        return self.sweep.per_row((negative + inside) / budget, negative / budget)
+            positive, total = negative + inside - self.value, tp[-1]
+        else:
+            negative = negative - self.value * self.share
+            positive, total = negative + inside, budget
+        return self.sweep.per_row([(whole, positive / total, negative / total)])
 
     def threshold(self) -> float:
-        flagged = np.add(*self.sweep.flagged)
-        affordable = self.sweep.thresholds[flagged <= (self.share + 1e-12) * flagged[-1]]
-        return float(affordable.min(initial=np.inf))
+        cuts, tp, fp = self.sweep.whole
+        affordable = cuts[tp + fp <= (self.share + 1e-12) * (tp[-1] + fp[-1])]
+        return float(self.sweep.thresholds(affordable[-1]))
 
 
 def _within(flagged: Array, budget: Array) -> Array:
     """How much of each group of tied rows the budget covers."""
-    sizes = steps(flagged)
-    covered = np.divide(
-        budget - (flagged - sizes), sizes, out=np.zeros(sizes.shape), where=sizes > 0
-    )
+    sizes = np.diff(flagged)
+    covered = np.divide(budget - flagged[..., :-1], sizes, np.zeros(sizes.shape), where=sizes > 0)
     within: Array = covered.clip(0, 1)
     return within
 
@@ -150,13 +150,13 @@ def recall_at_k(sample: Sample, *, k: int) -> Statistic:
 
 def _at_budget(sample: Sample, k: int, of_recall: bool) -> AtBudget:
     n, sweep = sample.observations.sum(), Sweep(sample)
-    share, flagged = min(k / n, 1), np.add(*sweep.flagged)
+    share, flagged = min(k / n, 1), sweep.whole.tp + sweep.whole.fp
     inside = _within(flagged, share * flagged[-1] * (1 - 1e-12)) > 0  # Rounding adds no trial.
     return AtBudget(
         mass=sample.mass,
         shape="proportion",
         sweep=sweep,
-        trials=sweep.per_row(inside, inside),
+        trials=sweep.per_row([(sweep.whole, inside, inside)]),
         share=share,
         of_recall=of_recall,
         window=3 / np.sqrt(k),
@@ -186,7 +186,8 @@ def expected_cost(sample: Sample, *, costs: list[list[float]]) -> Statistic:
             f"The costs are for {len(costs)} classes, but there are {width}. "
             "Pass a row and a column for each class."
         )
-    return mean_of(sample, np.array(costs, dtype=float)[sample.y, sample.predicted])
+    matrix = np.array(costs, dtype=float)
+    return mean_of(sample, lambda rows: matrix[rows.y, rows.predicted])
 
 
 @metric(direction="higher", bounds=(-np.inf, 1), tasks=("binary",), uses="predictions")
@@ -201,4 +202,5 @@ def net_benefit(sample: Sample, *, risk: float) -> Statistic:
     >>> net_benefit([0, 0, 1, 1], [0.1, 0.3, 0.4, 0.9], risk=0.2)
     0.4375
     """
-    return mean_of(sample, sample.predicted * np.where(sample.y == 1, 1, -risk / (1 - risk)))
+    harm = risk / (1 - risk)
+    return mean_of(sample, lambda rows: rows.predicted * np.where(rows.y == 1, 1, -harm))

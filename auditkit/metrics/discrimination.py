@@ -1,10 +1,13 @@
 """How well scores put positives above negatives, whatever the threshold."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from auditkit.data.blocks import dot
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
@@ -13,51 +16,102 @@ from auditkit.metrics.defining import metric
 from auditkit.metrics.grouping import Builder, left_out, one_against_rest
 from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.statistic import Statistic, ratio
-from auditkit.metrics.sweep import Sweep, Swept, steps
+from auditkit.metrics.sweep import Stretch, Sweep, Swept
 
 _of_scores = partial(metric, direction="higher", bounds=(0, 1), tasks=CLASSIFICATION, uses="scores")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RocArea(Swept):
+class _Area(Swept):
+    """An area under a curve, as a share of the most that it could be. It adds up over stretches."""
+
+    @abstractmethod
+    def area(self, tp: Array, fp: Array) -> Array: ...
+
+    @abstractmethod
+    def most(self, positives: Array, negatives: Array) -> Array: ...
+
+    def summarise(self, tp: Array, fp: Array) -> Array:
+        return ratio(self.area(tp, fp), self.most(tp[..., -1], fp[..., -1])).clip(0, 1)
+
+    @cached_property
+    def _totals(self) -> tuple[Array, Array, Array]:
+        """The area, and the masses of the positives and the negatives."""
+        each = [(self.area(tp, fp), tp[-1], fp[-1]) for _, tp, fp in self.sweep.stretches()]
+        areas, positives, negatives = np.transpose(each)
+        return areas.sum(), positives[-1], negatives[-1]
+
+    @cached_property
+    def value(self) -> float:
+        area, positives, negatives = self._totals
+        return float(ratio(area, self.most(positives, negatives)).clip(0, 1))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RocArea(_Area):
     """The area under the ROC curve. `sizes` counts the negatives and the positives."""
 
     sizes: Array
 
-    def summarise(self, tp: Array, fp: Array) -> Array:
-        area = (steps(fp) * _midway(tp)).sum(axis=-1)
-        return ratio(area, tp[..., -1] * fp[..., -1]).clip(0, 1)
+    def area(self, tp: Array, fp: Array) -> Array:
+        return np.asarray((np.diff(fp) * _midway(tp)).sum(axis=-1))
+
+    def most(self, positives: Array, negatives: Array) -> Array:
+        return np.asarray(positives * negatives)
 
     def influence(self) -> Array:
         # Each row's placement among the other class (DeLong, DeLong and Clarke-Pearson, 1988).
-        tp, fp = self.sweep.flagged
+        _, positives, negatives = self._totals
         of_negatives, of_positives = np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))
         return self.sweep.per_row(
-            (_midway(fp) / -fp[-1] + (1 - self.value)) * (of_positives / tp[-1]),
-            (_midway(tp) / tp[-1] - self.value) * (of_negatives / fp[-1]),
+            (
+                stretch,
+                (_midway(stretch.fp) / -negatives + (1 - self.value)) * (of_positives / positives),
+                (_midway(stretch.tp) / positives - self.value) * (of_negatives / negatives),
+            )
+            for stretch in self.sweep.stretches()
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PrecisionArea(Swept):
+class PrecisionArea(_Area):
     """The mean, over positives, of the precision at their own score."""
 
-    def summarise(self, tp: Array, fp: Array) -> Array:
-        area = (steps(tp) * tp / _at_least_tiny(tp + fp)).sum(axis=-1)
-        return ratio(area, tp[..., -1]).clip(0, 1)
+    def area(self, tp: Array, fp: Array) -> Array:
+        flagged = _at_least_tiny((tp + fp)[..., 1:])
+        return np.asarray((np.diff(tp) * tp[..., 1:] / flagged).sum(axis=-1))
+
+    def most(self, positives: Array, negatives: Array) -> Array:
+        return positives
 
     def influence(self) -> Array:
-        tp, fp = self.sweep.flagged
-        flagged = _at_least_tiny(tp + fp)
-        precision, pull = tp / flagged, steps(tp) / flagged
-        # A row also moves the precision of every positive at or below it.
-        raised, lowered = (np.cumsum((pull * by)[::-1])[::-1] for by in (1 - precision, precision))
-        return self.sweep.per_row((precision - self.value + raised) / tp[-1], -lowered / tp[-1])
+        return self.sweep.per_row(self._shares())
+
+    def _shares(self) -> Iterator[tuple[Stretch, Array, Array]]:
+        """A row also moves the precision of every positive at or below it."""
+        stretches, positives = self.sweep.stretches, self._totals[1]
+        each = [_pulls(stretch)[1].sum(axis=1) for stretch in stretches()]
+        later = _from_the_end(np.transpose([*each[1:], (0, 0)]))
+        for stretch, below in zip(stretches(), later.T, strict=True):
+            precision, pulls = _pulls(stretch)
+            raised, lowered = _from_the_end(pulls) + below[:, None]
+            yield stretch, (precision - self.value + raised) / positives, -lowered / positives
+
+
+def _pulls(stretch: Stretch) -> tuple[Array, Array]:
+    """Each group's precision, and how a hit would raise its area and a miss lower it."""
+    flagged = _at_least_tiny((stretch.tp + stretch.fp)[1:])
+    precision = stretch.tp[1:] / flagged
+    return precision, np.diff(stretch.tp) / flagged * np.array([1 - precision, precision])
+
+
+def _from_the_end(values: Array) -> Array:
+    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
 
 
 def _midway(cumulative: Array) -> Array:
     """A running total halfway through each group of tied rows."""
-    return steps(cumulative) * -0.5 + cumulative
+    return np.asarray((cumulative[..., :-1] + cumulative[..., 1:]) * 0.5)
 
 
 def _at_least_tiny(values: Array) -> Array:
@@ -100,14 +154,15 @@ def average_precision(sample: Sample, *, average: str = "macro") -> Statistic:
 
 def positives_of(sample: Sample) -> Array:
     """The mass of each positive row, and 0 for the others. There must be one."""
-    positives: Array = sample.mass * sample.y
+    is_plain = sample.weights is None and sample.counts is None
+    positives: Array = sample.y == 1 if is_plain else sample.mass * sample.y
     if not positives.any():
         raise UndefinedMetric("There is no positive row.")
     return positives
 
 
 def _roc_area(sample: Sample) -> Statistic:
-    positives = (sample.observations * sample.y).sum()
+    positives = dot(sample.observations, sample.y)
     sizes = np.array([sample.observations.sum() - positives, positives])
     if not sizes.all():
         raise UndefinedMetric(f"There is no {'positive' if sizes[0] else 'negative'} row.")

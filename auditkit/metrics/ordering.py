@@ -1,35 +1,74 @@
-"""The sort behind every metric of ranks."""
+"""The sort behind every metric of ranks, and the quantiles that can do without it."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from auditkit.data.blocks import blocks, mapped
 from auditkit.data.sample import Array
 
 
 def ascending(values: Array) -> tuple[Array, Array]:
-    """The positions of the values from the least up, and whether each ends a run of ties.
+    """The positions of the values from the least up, and whether each ends a run of ties."""
+    return _sorted(values, 1.0)
 
-    `argsort` chases positions through memory, and slows once they outgrow the cache. So each
-    position replaces the last bits of its value, and those integers are sorted in place. Ties
-    keep their order.
+
+def descending(values: Array) -> tuple[Array, Array]:
+    """The same from the greatest down. Either way, ties keep their order."""
+    return _sorted(values, -1.0)
+
+
+def quantiles(values: Array, mass: Array, shares: ArrayLike) -> Array:
+    """For each share, the least value that so much of the mass does not exceed."""
+    bars = np.asarray(shares, dtype=float)
+    if mass.min() == mass.max():
+        at = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
+        return np.asarray(np.sort(values)[at])
+    order = ascending(values)[0]
+    below = mass.take(order)
+    np.cumsum(below, out=below)
+    # Rows without mass are no one's quantile.
+    at = np.searchsorted(below, np.maximum(bars.clip(max=1) * below[-1], np.nextafter(0, 1)))
+    return np.asarray(values[order[at]])
+
+
+def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
+    """`argsort` chases positions through memory, and slows once they outgrow the cache. So each
+    position replaces the last bits of its value, and those integers are sorted in place.
     """
-    keys = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # Adding turns -0.0 into 0.0.
-    spare = keys >> 63
-    spare &= np.iinfo(np.int64).max
-    keys ^= spare  # The bits of negative floats count downward.
-    bits = len(values).bit_length()
-    keys &= -1 << bits
-    keys |= np.arange(len(values))
+    size, bits = len(values), len(values).bit_length()
+    keys, is_end = np.empty(size, dtype=np.int64), np.ones(size, dtype=bool)
+    for block in blocks(size):
+        keys[block] = _rising_bits(values[block], sign) & (-1 << bits)
+        keys[block] |= np.arange(block.start, block.stop)
     keys.sort()
-    np.right_shift(keys, bits, out=spare)
-    keys &= (1 << bits) - 1
-
     # Only neighbours whose remaining bits agree can be tied, or out of order.
-    is_end = np.ones(len(values), dtype=bool)
-    np.not_equal(spare[1:], spare[:-1], out=is_end[:-1])
-    close = np.flatnonzero(~(is_end & np.roll(is_end, 1)))
-    exact = values[keys[close]]
+    is_end[:-1] = mapped(lambda key, after: (key ^ after) >> bits != 0, keys[:-1], keys[1:])
+    keys &= (1 << bits) - 1
+    start = 0
+    for block in blocks(size):
+        if start < block.stop:
+            stop = block.stop + int(is_end[block.stop - 1 :].argmax())
+            _mend(values, sign, keys[start:stop], is_end[start:stop])
+            start = stop
+    return keys, is_end
+
+
+def _rising_bits(values: Array, sign: float) -> Array:
+    """Integers in the order of the values times the sign."""
+    bits = (np.multiply(values, sign, dtype=float) + 0.0).view(np.int64)  # No -0.0 is left.
+    # The bits of negative floats count downward.
+    return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
+
+
+def _mend(values: Array, sign: float, order: Array, is_end: Array) -> None:
+    """Sort whole runs of nearly equal values by their last bits, and part those that differ."""
+    is_close = ~(is_end & np.roll(is_end, 1))
+    close = slice(None) if is_close.all() else np.flatnonzero(is_close)
+    exact = values[order[close]]
+    if sign < 0:
+        exact = ~exact if exact.dtype.kind in "biu" else np.negative(exact, out=exact)
     if (exact[1:] < exact[:-1]).any():
         mended = np.argsort(exact, kind="stable")
-        keys[close], exact = keys[close[mended]], exact[mended]
-    is_end[close[:-1]] = exact[1:] != exact[:-1]
-    return keys, is_end
+        order[close], exact = order[close][mended], exact[mended]
+    if exact.size:
+        is_end[close] = np.append(exact[1:] != exact[:-1], True)

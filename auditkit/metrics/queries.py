@@ -4,7 +4,7 @@ import numpy as np
 
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
-from auditkit.metrics.ordering import ascending
+from auditkit.metrics.ordering import ascending, descending
 from auditkit.metrics.statistic import Totals, ratio
 
 
@@ -24,7 +24,7 @@ class Ranking:
         queries = np.zeros(len(sample)) if sample.queries is None else sample.queries
         distinct, self.query_of_row = np.unique(queries, return_inverse=True)
         self.n_queries = len(distinct)
-        order = ascending(-sample.scored)[0]
+        order = descending(sample.scored)[0]
         order = order[ascending(self.query_of_row[order])[0]]
         order = np.repeat(order, sample.observations[order].astype(np.int64))
         scores, self.query = sample.scored[order], self.query_of_row[order]
@@ -71,7 +71,8 @@ class Ranking:
         return Totals(
             # A query weighs the mean of its items' weights, however many they are.
             mass=mass * np.where(kept, ratio(np.ones(1), items), 0)[of_row],
-            tallies=[(0, np.where(kept, values, 0)[of_row]), (0, 1.0)],
+            rows=np.where(kept, values, 0)[of_row],
+            tallies=lambda scores: [(0, scores), (0, 1.0)],
             combine=ratio,
             shape="mean",
             degrees=kept.sum() - 1,

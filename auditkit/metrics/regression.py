@@ -5,12 +5,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from auditkit.data.blocks import dot, mapped, summed, weighted_mean
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.defining import metric
 from auditkit.metrics.grouping import Builder
-from auditkit.metrics.ordering import ascending
-from auditkit.metrics.statistic import Formula, Statistic, Totals, mean_of, ratio
+from auditkit.metrics.ordering import ascending, quantiles
+from auditkit.metrics.statistic import Formula, Statistic, Tally, Totals, mean_of, ratio
 
 _of_values = partial(metric, tasks=("regression",), uses="predictions")
 _of_errors = _of_values(direction="lower", bounds=(0, np.inf), is_loss=True)
@@ -35,6 +36,25 @@ class Quantile(Formula):
         """The share, lowered so that rounding cannot skip a row."""
         return self.share - 1e-12 if self.share < 1 else 1.0
 
+    @cached_property
+    def value(self) -> float:
+        return float(self._around[1])
+
+    @cached_property
+    def _rows(self) -> float:
+        """How many equal rows would be as informative."""
+        return float(self.mass.sum() ** 2 / dot(self.mass, self.mass))
+
+    @property
+    def _reach(self) -> float:
+        """Three standard errors of the share."""
+        return float(3 * np.sqrt(self.share * (1 - self.share) / self._rows))
+
+    @cached_property
+    def _around(self) -> Array:
+        shares = [self.share - self._reach, self.bar, self.share + self._reach]
+        return quantiles(self.values, self.mass, shares)
+
     def resampled(self, draws: Array) -> Array:
         below = np.cumsum((draws * self.mass)[:, self.order], axis=1)
         at = (below >= below[:, -1:] * self.bar).argmax(axis=1)
@@ -47,23 +67,17 @@ class Quantile(Formula):
         maximum's whole error is laid on its own row.
         """
         if self.share == 1:
-            top = self.order[self.mass[self.order] > 0][::-1][:_ROWS_FOR_A_MAXIMUM]
+            top = self.order[(self.mass > 0)[self.order]][::-1][:_ROWS_FOR_A_MAXIMUM].copy()
             # A resample lacks each row with probability 1 / e, so no resample need be drawn.
             variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
-            return np.where(np.arange(len(self.mass)) == top[0], np.sqrt(variance), 0.0)
-        spread, total = self.share * (1 - self.share), self.mass.sum()
-        rows = total**2 / (self.mass @ self.mass)
-        if rows * spread < _ROWS_FOR_A_SLOPE:
+            influence = np.zeros(len(self.mass))
+            influence[top[0]] = np.sqrt(variance)
+            return influence
+        low, value, high = self._around
+        if self._rows * self.share * (1 - self.share) < _ROWS_FOR_A_SLOPE or not low < value < high:
             return None
-        reach = 3 * np.sqrt(spread / rows)
-        below = np.cumsum(self.mass[self.order]) / total
-        at = np.searchsorted(below, self.share + np.array([-reach, 0, reach]))
-        low, middle, high = self.values[self.order[at]]
-        if not low < middle < high:
-            return None
-        slope = (high - low) / (2 * reach)
-        influence: Array = self.mass / total * (self.share - (self.values <= self.value)) * slope
-        return influence
+        slope, within = (high - low) / (2 * self._reach) / self.mass.sum(), self.values <= value
+        return mapped(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
 
 
 @_of_errors
@@ -102,7 +116,7 @@ def mae(sample: Sample) -> Statistic:
     >>> mae([10, 10], [9, 13])
     2.0
     """
-    return mean_of(sample, abs(_errors(sample)))
+    return mean_of(sample, _absolute_errors)
 
 
 def _centred_in_strata(build: Builder, sample: Sample, strata: Array) -> Statistic:
@@ -125,18 +139,20 @@ def r2(sample: Sample) -> Statistic:
     >>> r2([1, 2, 3], [1, 2, 4])
     0.5
     """
-    mass = sample.mass
-    if np.ptp(sample.y[mass > 0]) == 0:
+    has_mass = sample.mass > 0
+    if not (has_mass & (sample.y != sample.y[has_mass.argmax()])).any():
         raise UndefinedMetric("The target is constant.")
-    y = sample.y - np.average(sample.y, weights=mass)
+    mean = weighted_mean(sample.y, sample.mass)
+
+    def tallies(rows: Sample) -> list[Tally]:
+        y = rows.y - mean
+        return [(0, _squared_errors(rows)), (0, y**2), (0, y), (0, 1.0)]
 
     def explained(errors: Array, squares: Array, total: Array, size: Array) -> Array:
         spread = squares - ratio(total**2, size)
         return 1 - ratio(errors, np.where(spread.real > 1e-12 * squares.real, spread, 0))
 
-    squared = _squared_error(sample)
-    tallies = [squared.tallies[0], (0, y**2), (0, y), (0, 1.0)]
-    return replace(squared, tallies=tallies, combine=explained, shape="r2")
+    return replace(_squared_error(sample), tallies=tallies, combine=explained, shape="r2")
 
 
 @_of_errors
@@ -149,7 +165,7 @@ def max_error(sample: Sample) -> Statistic:
     3.0
     """
     caveat = "A maximum grows with the sample, and its interval assumes that errors have a limit."
-    errors = abs(_errors(sample))
+    errors = mapped(_absolute_errors, sample)
     return Quantile(mass=sample.mass, values=errors, share=1, shape="maximum", caveat=caveat)
 
 
@@ -162,7 +178,8 @@ def error_quantile(sample: Sample, *, quantile: float = 0.9) -> Statistic:
     >>> error_quantile([0, 0, 0, 0], [1, 2, 3, 40], quantile=0.75)
     3.0
     """
-    return Quantile(mass=sample.mass, values=abs(_errors(sample)), share=quantile, shape="rough")
+    errors = mapped(_absolute_errors, sample)
+    return Quantile(mass=sample.mass, values=errors, share=quantile, shape="rough")
 
 
 @metric(direction="higher", bounds=(-np.inf, np.inf), tasks=("density",), uses="scores")
@@ -174,26 +191,28 @@ def mean_log_likelihood(sample: Sample) -> Statistic:
     >>> mean_log_likelihood([-1.0, -2.0])
     -1.5
     """
-    return mean_of(sample, sample.scored)
+    return mean_of(sample, lambda rows: rows.scored)
 
 
 def share_of_squared_error(sample: Sample, worst: float) -> float:
     """The share of the squared error held by this share of the rows, the worst ones."""
-    squares = _errors(sample) ** 2
-    order = ascending(-squares)[0]
-    mass = sample.mass[order]
-    held = np.cumsum(np.append(0, mass * squares[order]))
-    reached = np.cumsum(np.append(0, mass))
-    return float(np.interp(worst * reached[-1], reached, held) / held[-1]) if held[-1] else 0.0
+    squares, mass = mapped(_squared_errors, sample), sample.mass
+    cut, total = quantiles(squares, mass, 1 - worst), dot(squares, mass)
+    # Each of the worst rows holds as much as the least of them, and what it has beyond that.
+    beyond = summed(lambda some, its: dot(np.maximum(some - cut, 0), its), squares, mass)
+    return float((worst * mass.sum() * cut + beyond) / total) if total else 0.0
 
 
-def _errors(sample: Sample) -> Array:
-    errors: Array = np.subtract(sample.predicted, sample.y, dtype=float)
-    return errors
+def _absolute_errors(sample: Sample) -> Array:
+    return np.asarray(abs(np.subtract(sample.predicted, sample.y, dtype=float)))
+
+
+def _squared_errors(sample: Sample) -> Array:
+    return np.asarray(np.subtract(sample.predicted, sample.y, dtype=float) ** 2)
 
 
 def _squared_error(sample: Sample) -> Totals:
-    statistic = mean_of(sample, _errors(sample) ** 2)
+    statistic = mean_of(sample, _squared_errors)
     # With normal errors the worst 1% of rows hold about 8%.
     if (share := share_of_squared_error(sample, 0.01)) > 0.2:
         caveat = (

@@ -8,16 +8,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from auditkit.data.blocks import mapped, summed
 from auditkit.data.sample import Array, Sample
 
 # How the statistic is distributed, which decides the form of its interval.
 Shape = Literal[
     "proportion", "f1", "auc", "bounded", "mean", "root", "r2", "symmetric", "rough", "maximum"
 ]
+# The bin of each row, and its amount.
+Tally = tuple[Array | int, Array | float]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,22 +84,28 @@ class Formula(Statistic):
 class Totals(Formula):
     """A smooth function of weighted sums.
 
-    Each tally is (bin of each row, amount of each row), and is summed into `width` bins. `combine`
-    takes one array per tally, with the bins on the last axis, and must accept complex numbers.
+    `tallies` takes any block of the `rows`, and each of its tallies is summed into `width` bins.
+    `combine` takes one array per tally, with the bins on the last axis, and must accept complex
+    numbers.
     """
 
-    tallies: Sequence[tuple[Array | int, Array | float]]
+    rows: Sample | Array
+    tallies: Callable[[Any], Sequence[Tally]]
     combine: Callable[..., Array]
     width: int = 1
 
     @cached_property
     def totals(self) -> Array:
-        totals = np.zeros((len(self.tallies), self.width))
-        for line, (bins, amounts) in zip(totals, self.tallies, strict=True):
+        return np.asarray(summed(self._totals_of, self.rows, self.mass))
+
+    def _totals_of(self, rows: Sample | Array, mass: Array) -> Array:
+        tallies = self.tallies(rows)
+        totals = np.zeros((len(tallies), self.width))
+        for line, (bins, amounts) in zip(totals, tallies, strict=True):
             if isinstance(bins, int):
-                line[bins] = (self.mass * amounts).sum()
+                line[bins] = (mass * amounts).sum()
             else:
-                line[:] = np.bincount(bins, self.mass * amounts, self.width)
+                line[:] = np.bincount(bins, mass * amounts, self.width)
         return totals
 
     @cached_property
@@ -112,10 +121,13 @@ class Totals(Formula):
         return slopes.reshape(self.totals.shape)
 
     def influence(self) -> Array:
-        influence = np.zeros(len(self.mass))
-        for slope, (bins, amounts) in zip(self.gradient, self.tallies, strict=True):
+        return mapped(self._influence_of, self.rows, self.mass)
+
+    def _influence_of(self, rows: Sample | Array, mass: Array) -> Array:
+        influence = np.zeros(len(mass))
+        for slope, (bins, amounts) in zip(self.gradient, self.tallies(rows), strict=True):
             influence += slope[bins] * amounts
-        influence *= self.mass
+        influence *= mass
         influence *= np.sqrt(1 + 1 / max(self.degrees, 1))
         return influence
 
@@ -127,7 +139,7 @@ class Totals(Formula):
         design = hstack(
             [
                 coo_array((self.mass * amounts, (rows, np.broadcast_to(bins, rows.shape))), shape)
-                for bins, amounts in self.tallies
+                for bins, amounts in self.tallies(self.rows)
             ]
         )
         matrix: Array = design.toarray() if self.width <= 2 else design.tocsr()
@@ -138,20 +150,16 @@ class Totals(Formula):
         return self.combine(*totals.swapaxes(0, 1)).reshape(len(draws))
 
 
-def mean_of(sample: Sample, values: Array) -> Totals:
-    """The weighted mean of one value per row."""
+def mean_of(sample: Sample, values: Callable[[Sample], Array]) -> Totals:
+    """The weighted mean of a function that gives each row a value of its own."""
     return Totals(
         mass=sample.mass,
-        tallies=[(0, values), (0, 1.0)],
+        rows=sample,
+        tallies=lambda rows: [(0, values(rows)), (0, 1.0)],
         combine=ratio,
         shape="mean",
         degrees=sample.observations.sum() - 1,
     )
-
-
-def ones(size: int) -> Array:
-    """Read-only ones that take no memory."""
-    return np.broadcast_to(1.0, size)
 
 
 def ratio(top: Array, bottom: Array) -> Array:

@@ -1,14 +1,29 @@
 """Statistics of a threshold swept down the scores of a binary sample."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from auditkit.data.blocks import blocks
 from auditkit.data.sample import Array, Sample
-from auditkit.metrics.ordering import ascending
-from auditkit.metrics.statistic import Formula, ones
+from auditkit.metrics.ordering import descending
+from auditkit.metrics.statistic import Formula
+
+
+class Stretch(NamedTuple):
+    """Some groups of tied rows that follow each other.
+
+    `tp` and `fp` are the mass of the positives, and of the negatives, that is flagged before the
+    first group and after each. `cuts` is the number of rows that are.
+    """
+
+    cuts: Array
+    tp: Array
+    fp: Array
 
 
 class Sweep:
@@ -24,43 +39,69 @@ class Sweep:
 
     def __init__(self, sample: Sample) -> None:
         self._scores = sample.scored
-        self.order, self.is_end = ascending(np.negative(self._scores, dtype=float))
-        self.positive = (sample.y == 1)[self.order]
+        self.order, self.is_end = descending(self._scores)
+        self.positive = (sample.y == 1).take(self.order)
         self._is_weighted = sample.weights is not None or sample.counts is not None
-        self.mass = sample.mass[self.order] if self._is_weighted else ones(len(sample))
+        self.mass = sample.mass.take(self.order) if self._is_weighted else sample.mass
         self.has_ties = not self.is_end.all()
 
     @cached_property
-    def thresholds(self) -> Array:
-        """The distinct scores, highest first."""
-        thresholds: Array = self._scores[self.order[self.is_end]]
-        return thresholds
+    def whole(self) -> Stretch:
+        """From nothing flagged to everything."""
+        return self._stretch(slice(0, len(self.order)), 0, 0)[0]
 
-    @cached_property
-    def flagged(self) -> tuple[Array, Array]:
-        """The mass of positives, and of negatives, at or above each threshold."""
+    def stretches(self) -> Iterator[Stretch]:
+        """The same a block of rows at a time, each from where the last ended."""
+        if len(each := blocks(len(self.order))) == 1:
+            yield self.whole
+            return
+        last, reached = (0, 0.0, 0.0), (0.0, 0.0)
+        for block in each:
+            stretch, reached = self._stretch(block, *reached)
+            # The first group may have begun in an earlier block.
+            stretch.cuts[0], stretch.tp[0], stretch.fp[0] = last
+            last = stretch.cuts[-1], stretch.tp[-1], stretch.fp[-1]
+            if len(stretch.cuts) > 1:
+                yield stretch
+
+    def _stretch(self, rows: slice, tp: float, fp: float) -> tuple[Stretch, tuple[float, float]]:
+        """The groups that end in these rows, and the masses that are flagged after the last row."""
+        positive, cuts = self.positive[rows], np.arange(rows.start, rows.stop + 1)
         if self._is_weighted:
-            return self.cumulate(self.mass)
-        # Integers are summed several times as fast.
-        tp = self._at_ends(np.cumsum(self.positive)).astype(float)
-        return tp, self._at_ends(np.arange(1.0, len(self.order) + 1)) - tp
+            hits, misses = (_running(self.mass[rows] * side) for side in (positive, ~positive))
+            hits, misses = hits + tp, misses + fp
+        else:
+            hits = _running(positive, np.int64) + float(tp)  # Integers sum several times as fast.
+            misses = cuts - hits
+        at_ends = (self._at_ends(values, rows) for values in (cuts, hits, misses))
+        return Stretch(*at_ends), (hits[-1], misses[-1])
 
     def cumulate(self, mass: Array) -> tuple[Array, Array]:
-        """`flagged` under other masses, which are in sorted order on the last axis."""
-        tp, fp = (np.cumsum(mass * side, axis=-1) for side in (self.positive, ~self.positive))
+        """`tp` and `fp` of the whole under other masses, in sorted order on the last axis."""
+        tp, fp = (_running(mass * side) for side in (self.positive, ~self.positive))
         return self._at_ends(tp), self._at_ends(fp)
 
-    def _at_ends(self, values: Array) -> Array:
-        return values.compress(self.is_end, axis=-1) if self.has_ties else values
+    def _at_ends(self, values: Array, rows: slice = slice(None)) -> Array:
+        return values.compress(np.append(True, self.is_end[rows]), -1) if self.has_ties else values
 
-    def per_row(self, if_positive: Array, if_negative: Array) -> Array:
-        """Give each row its mass times the value for its group and class, in the sample's order."""
-        if self.has_ties:
-            sizes = np.diff(np.flatnonzero(self.is_end), prepend=-1)
-            if_positive, if_negative = np.repeat(if_positive, sizes), np.repeat(if_negative, sizes)
-        chosen = np.where(self.positive, if_positive, if_negative)
+    def thresholds(self, cuts: Array) -> Array:
+        """The least score among so many rows from the top, or infinity among none."""
+        return np.where(cuts > 0, self._scores[self.order[cuts - 1]], np.float64(np.inf))
+
+    def per_row(self, parts: Iterable[tuple[Stretch, Array, Array]]) -> Array:
+        """Give each row its mass times the value for its group and class, in the sample's order.
+
+        Each stretch comes with the values of its groups for a positive and for a negative row.
+        """
         values = np.empty(len(self.order))
-        values[self.order] = self.mass * chosen if self._is_weighted else chosen
+        for (cuts, _, _), if_positive, if_negative in parts:
+            for rows in blocks(cuts[-1], cuts[0]):
+                groups: Array | slice = slice(rows.start - cuts[0], rows.stop - cuts[0])
+                if self.has_ties:
+                    is_end = self.is_end[rows]
+                    groups = np.cumsum(is_end) - is_end + cuts.searchsorted(rows.start, "right") - 1
+                chosen = np.where(self.positive[rows], if_positive[groups], if_negative[groups])
+                values[self.order[rows]] = self.mass[rows] * chosen
         return values
 
 
@@ -72,19 +113,19 @@ class Swept(Formula):
 
     @abstractmethod
     def summarise(self, tp: Array, fp: Array) -> Array:
-        """Reduce the last axis, which runs over thresholds, to the value."""
+        """Reduce the last axis, which runs from nothing flagged to everything, to the value."""
 
     @cached_property
     def value(self) -> float:
-        return float(self.summarise(*self.sweep.flagged))
+        return float(self.summarise(self.sweep.whole.tp, self.sweep.whole.fp))
 
     def resampled(self, draws: Array) -> Array:
         return self.summarise(*self.sweep.cumulate(draws[:, self.sweep.order] * self.sweep.mass))
 
 
-def steps(cumulative: Array) -> Array:
-    """What each threshold adds to a running total."""
-    added = np.empty_like(cumulative)
-    added[..., :1] = cumulative[..., :1]
-    np.subtract(cumulative[..., 1:], cumulative[..., :-1], out=added[..., 1:])
-    return added
+def _running(values: Array, dtype: type = float) -> Array:
+    """Totals along the last axis, from none of the values to all."""
+    totals: Array = np.empty((*values.shape[:-1], values.shape[-1] + 1), dtype)
+    totals[..., 0] = 0
+    np.cumsum(values, axis=-1, out=totals[..., 1:])
+    return totals

@@ -5,34 +5,38 @@ from functools import cached_property
 
 import numpy as np
 
+from auditkit.data.blocks import dot, length, summed
 from auditkit.data.sample import Array
 from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement, binning_note
 from auditkit.stats.results import Difference
-from auditkit.stats.vectors import dot, length
 
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """`other` minus `baseline`."""
+    """`other` minus `baseline`. Sides that share no unit may have been measured `apart`."""
 
     baseline: Measurement
     other: Measurement
+    apart: bool = False
 
     @property
     def value(self) -> float:
         value = self.other.value - self.baseline.value
         return 0.0 if abs(value) < 1e-13 * abs(self.baseline.value) else value
 
-    @cached_property
+    @property
     def deviations(self) -> Array:
         deviations: Array = self.other.deviations - self.baseline.deviations
         return deviations
 
     @cached_property
     def error(self) -> float:
-        error = length(self.deviations)
+        if self.apart:
+            return float(np.hypot(self.baseline.error, self.other.error))
+        both = self.baseline.deviations, self.other.deviations
+        error = float(np.sqrt(summed(lambda first, second: length(second - first) ** 2, *both)))
         return 0.0 if error < 1e-12 * max(abs(self.baseline.value), self.baseline.error) else error
 
     @property
@@ -43,12 +47,22 @@ class Contrast:
     def _slack(self) -> float:
         return self.baseline.slack + self.other.slack
 
+    @cached_property
+    def _held(self) -> list[Array]:
+        """For each side, whether it has any mass on each row."""
+        return [side.rows.holding(side.statistic.mass) for side in (self.baseline, self.other)]
+
+    @property
+    def _n_rows(self) -> int:
+        if self.apart:
+            return sum(s.rows.count(s.statistic.mass) for s in (self.baseline, self.other))
+        return self.other.rows.count_where(np.logical_or(*self._held))
+
     def difference(self, alpha: float = 0.05) -> Difference:
         """The value, its interval and its test."""
         sides = (self.baseline, self.other)
         notes = [(side.statistic.note, side.note, side.statistic.caveat) for side in sides]
         flat = None if self.error else "The difference does not vary over these rows."
-        held = np.add(*(side.rows.total(side.statistic.mass) for side in sides))
         method = self.other.method
         if method == "wilson":
             method = "newcombe" if self._is_lopsided else "t"
@@ -57,7 +71,7 @@ class Contrast:
             *self.limits(alpha),
             self.error,
             method,
-            self.other.rows.count_where(held > 0),
+            self._n_rows,
             sentences(*notes[0], *notes[1], flat, binning_note(self._slack)),
             p_value=self.p_value,
         )
@@ -67,7 +81,7 @@ class Contrast:
         if np.isnan(self.error):
             return np.nan, np.nan
         if self._is_lopsided:
-            down, up = self._recovered_margins(alpha)
+            down, up = self.recovered_margins(alpha)
         else:
             down = up = critical_value(alpha, self.degrees) * self.error + self._slack
         span = self.other.bounds[1] - self.other.bounds[0]
@@ -80,13 +94,13 @@ class Contrast:
         # The least alpha whose interval leaves zero out, so that test and interval agree.
         from scipy.optimize import brentq
 
-        def slack(log_alpha: float) -> float:
-            return self._recovered_margins(np.exp(log_alpha))[self.value < 0] - abs(self.value)
-
         least, most = np.log(1e-16), np.log(0.999)
-        if slack(most) >= 0:
+        if _reach_past_zero(most, self) >= 0:
             return 1.0
-        return 1e-16 if slack(least) <= 0 else float(np.exp(brentq(slack, least, most, xtol=1e-4)))
+        if _reach_past_zero(least, self) <= 0:
+            return 1e-16
+        # SciPy keeps its function in a cycle, so a closure would hold these rows until collected.
+        return float(np.exp(brentq(_reach_past_zero, least, most, (self,), xtol=1e-4)))
 
     @cached_property
     def _is_lopsided(self) -> bool:
@@ -97,19 +111,26 @@ class Contrast:
             for name in ("y", "scores", "predictions")
         ):
             return False
-        paired = dot(*(side.rows.total(side.statistic.mass) for side in (first, second)))
+        paired = not self.apart and np.logical_and(*self._held).any()
         counted = first.statistic.shape in ("proportion", "f1")
         return counted or not paired or first.is_stuck or second.is_stuck
 
-    def _recovered_margins(self, alpha: float) -> Limits:
+    @cached_property
+    def _correlation(self) -> float:
+        scale = 0 if self.apart else self.baseline.error * self.other.error
+        return dot(self.baseline.deviations, self.other.deviations) / scale if scale else 0.0
+
+    def recovered_margins(self, alpha: float) -> Limits:
         """Combine the two sides' own intervals (Newcombe, 1998; Zou and Donner, 2008)."""
         first, second = self.baseline, self.other
-        scale = first.error * second.error
-        correlation = dot(first.deviations, second.deviations) / scale if scale else 0.0
         first_low, first_high = np.subtract(first.limits(alpha), first.value)
         second_low, second_high = np.subtract(second.limits(alpha), second.value)
 
         def combined(a: float, b: float) -> float:
-            return float(np.sqrt(max(a**2 + b**2 - 2 * correlation * abs(a * b), 0)))
+            return float(np.sqrt(max(a**2 + b**2 - 2 * self._correlation * abs(a * b), 0)))
 
         return combined(second_low, first_high), combined(second_high, first_low)
+
+
+def _reach_past_zero(log_alpha: float, contrast: Contrast) -> float:
+    return contrast.recovered_margins(np.exp(log_alpha))[contrast.value < 0] - abs(contrast.value)

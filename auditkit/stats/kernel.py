@@ -79,7 +79,7 @@ def _quantile(statistic: Quantile, keys: Array, salts: Array) -> Array:
 
 
 def _totals(statistic: Totals, keys: Array, salts: Array) -> Array:
-    tallies = [*statistic.tallies, (0, 1.0)]  # The last one is the mass.
+    tallies = [*statistic.tallies(statistic.rows), (0, 1.0)]  # The last one is the mass.
     shape = (len(tallies), len(keys))
     bins, amounts = np.empty(shape, dtype=np.uint32), np.empty(shape)
     for line, (its_bins, its_amounts) in enumerate(tallies):

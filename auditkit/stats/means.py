@@ -18,7 +18,7 @@ _MEAN = Metric(
     bounds=(-np.inf, np.inf),
     tasks=("density",),
     uses="scores",
-    build=lambda sample: replace(mean_of(sample, sample.scored), shape="symmetric"),
+    build=lambda sample: replace(mean_of(sample, lambda rows: rows.y), shape="symmetric"),
 )
 
 

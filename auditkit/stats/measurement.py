@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
+from auditkit.data.blocks import length
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import sentences
 from auditkit.metrics.averages import Average
@@ -15,7 +16,6 @@ from auditkit.stats import intervals
 from auditkit.stats.intervals import Limits
 from auditkit.stats.results import Estimate
 from auditkit.stats.units import Units
-from auditkit.stats.vectors import length
 
 # With fewer rows than this in a class, DeLong's variance is too noisy to be trusted alone.
 _LARGE_CLASS = 100
@@ -164,4 +164,6 @@ def _top_gap(statistic: Statistic) -> float:
     if isinstance(statistic, Average):
         return sum(part.weight * _top_gap(part.statistic) for part in statistic.parts)
     assert isinstance(statistic, Quantile)
-    return float(np.ptp(np.unique(statistic.values[statistic.mass > 0])[-2:]))
+    top, values = statistic.value, statistic.values
+    is_lower = (statistic.mass > 0) & (values < top)
+    return float(top - values.max(where=is_lower, initial=0)) if is_lower.any() else 0.0

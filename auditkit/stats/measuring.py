@@ -5,13 +5,14 @@ from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
-import pandas as pd
 
+from auditkit.data.blocks import blocks
 from auditkit.data.limits import MOST_RESAMPLES
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
 from auditkit.errors import InputError, UndefinedMetric, sentences, suggestion
 from auditkit.metrics.registry import Metric
+from auditkit.stats.confusion_cells import as_confusion_cells
 from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.merged.cells import refined, sample_note, stand_ins
@@ -65,8 +66,9 @@ def measure_together(
         note = sample_note(samples, held)
         measured = measure_together(held, metric, method, n_resamples, seed)
         return [replace(each, note=sentences(note, each.note)) for each in measured]
-    if method == "bootstrap" and metric.uses == "predictions" and metric.is_built_in:
-        samples = _as_cell_counts(samples)
+    is_costly = method == "bootstrap" or len(blocks(max(map(len, samples)))) > 1
+    if is_costly and metric.uses == "predictions" and metric.is_built_in:
+        samples = as_confusion_cells(samples)
     rows = row_units(samples)
     units = independent_units(samples, rows)
     found: list[Measurement | Estimate] = []
@@ -91,29 +93,6 @@ def measure_together(
         )
         found.append(refined(each, metric))
     return found
-
-
-def _as_cell_counts(samples: Sequence[Sample]) -> Sequence[Sample]:
-    """Merge rows that every model labels alike, so that cells are resampled and not rows."""
-    first = samples[0]
-    for sample in samples:
-        apart = (sample.weights, sample.entities, sample.queries, sample.folds, sample.strata)
-        if sample.predictions is None or not sample.classes or any(a is not None for a in apart):
-            return samples
-        if not all(
-            np.array_equal(getattr(sample, a), getattr(first, a)) for a in ("rows", "counts")
-        ):
-            return samples
-    if not len(first) or len(row_units([first])[0].keys) < len(first):
-        return samples
-    cells = np.zeros(len(first), dtype=np.int64)
-    for sample in samples:
-        width = len(sample.classes)
-        cells = pd.factorize((cells * width + sample.y) * width + sample.predicted, sort=True)[0]
-    counts = np.bincount(cells, first.counts)
-    examples = np.empty(len(counts), dtype=np.int64)
-    examples[cells] = np.arange(len(cells))
-    return [replace(sample.take(examples), rows=None, counts=counts) for sample in samples]
 
 
 def _check_settings(metric: Metric, method: str, n_resamples: int, seed: int) -> None:

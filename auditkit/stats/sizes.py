@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from auditkit.data.blocks import binned_sums
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import distinct
 from auditkit.stats.merged.cells import Cells
@@ -10,7 +11,7 @@ from auditkit.stats.merged.cells import Cells
 def rows_by_class(sample: Sample) -> Array:
     """The observations in each class, or in all where there are no classes."""
     if sample.classes:
-        return np.bincount(sample.y, sample.observations, len(sample.classes))
+        return binned_sums(sample.y, sample.observations, len(sample.classes))
     return np.array([sample.observations.sum()])
 
 

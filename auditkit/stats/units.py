@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from auditkit.data.sample import Array, Sample
-from auditkit.metrics.statistic import ones
+from auditkit.data.blocks import binned_sums, blocks, dot
+from auditkit.data.sample import Array, Sample, ones
+from auditkit.data.sorting import as_slice, is_rising, numbered
+
+# For each sample that has codes, the units of its rows and their codes.
+Coding = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +37,29 @@ class Units:
 
     def total(self, values: Array) -> Array:
         """Sum the rows' values within each unit."""
-        return values if self._are_rows else np.bincount(self.of_row, values, len(self.keys))
+        return values if self._are_rows else binned_sums(self.of_row, values, len(self.keys))
 
     @cached_property
     def _are_rows(self) -> bool:
-        rows = self.of_row
-        return len(rows) == len(self.keys) and bool((rows[1:] > rows[:-1]).all())
+        return len(self.of_row) == len(self.keys) and is_rising(self.of_row)
 
     @cached_property
     def are_single(self) -> bool:
         """Whether each unit is one observation."""
         return bool((self.copies == 1).all())
 
+    def holding(self, mass: Array) -> Array:
+        """Whether each unit holds any of this mass."""
+        if self._are_rows:
+            return np.asarray(mass > 0)
+        held = np.zeros(len(self.keys), dtype=bool)
+        for block in blocks(len(mass)):
+            held[self.of_row[block][mass[block] > 0]] = True
+        return held
+
     def count(self, mass: Array) -> int:
         """How many independent units hold any of this mass."""
-        return self.count_where(self.total(mass) > 0)
+        return self.count_where(self.holding(mass))
 
     def count_where(self, chosen: Array) -> int:
         """How many independent observations the chosen units stand for."""
@@ -57,20 +68,13 @@ class Units:
     def effective_count(self, mass: Array) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
         totals = self.total(mass)
-        squares = (totals**2 if self.are_single else totals**2 / self.copies).sum()
-        return float(totals.sum() ** 2 / squares) if squares else 0.0
+        squares = dot(totals, totals if self.are_single else totals / self.copies)
+        return float(totals.sum(dtype=float) ** 2 / squares) if squares else 0.0
 
 
 def row_units(samples: Sequence[Sample]) -> list[Units]:
     """One unit per distinct row, however many times and in however many samples it is scored."""
-    first = samples[0].identities
-    are_same = all(np.array_equal(first, sample.identities) for sample in samples[1:])
-    if are_same and (first[1:] > first[:-1]).all():
-        positions = first if samples[0].rows is None else np.arange(len(first))
-        of_rows, keys = [positions] * len(samples), first
-    else:
-        codes, keys = pd.factorize(np.concatenate([sample.identities for sample in samples]))
-        of_rows = _split(codes, samples)
+    of_rows, keys = numbered([sample.identities for sample in samples])
     are_counted = any(sample.counts is not None for sample in samples)
     copies = np.ones(len(keys)) if are_counted else ones(len(keys))
     for sample, of_row in zip(samples, of_rows, strict=True):
@@ -89,35 +93,35 @@ def independent_units(samples: Sequence[Sample], rows: Sequence[Units]) -> Seque
         ]
         for kind in ("entities", "queries")
     }
-    pairs = [np.concatenate(found, axis=1).astype(np.int64) for found in links.values() if found]
-    if not pairs or not pairs[0].size:
+    codings = [found for found in links.values() if found]
+    if not codings or not any(row.size for row, _ in codings[0]):
         return rows
-    labels = _components(pairs, len(rows[0].keys))
-    codes, keys = pd.factorize(labels)
+    labels = _components(codings, len(rows[0].keys))
+    (codes,), keys = numbered([labels])
     kind = "queries" if samples[0].task == "ranking" and not links["entities"] else "entities"
-    return [Units(codes[units.of_row], keys, ones(len(keys)), kind) for units in rows]
+    return [Units(codes[as_slice(units.of_row)], keys, ones(len(keys)), kind) for units in rows]
 
 
-def _components(pairs: Sequence[Array], n_rows: int) -> Array:
-    """Label the rows that (row, code) pairs connect. One consistent coding is its own label."""
-    labels = np.full(n_rows, -1)
-    row, code = pairs[0]
-    labels[row] = code
-    if len(pairs) == 1 and labels.min() >= 0 and (labels[row] == code).all():
+def _components(codings: Sequence[Coding], n_rows: int) -> Array:
+    """Label the rows that codes connect. One consistent coding is its own label."""
+    first = [(as_slice(row), code) for row, code in codings[0]]
+    row, labels = first[0]
+    if not (isinstance(row, slice) and len(labels) == n_rows):
+        labels = np.full(n_rows, -1)
+        for row, code in first:
+            labels[row] = code
+    is_whole = len(codings) == 1 and labels.min() >= 0
+    if is_whole and all(np.array_equal(labels[row], code) for row, code in first):
         return labels
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     size, edges = n_rows, []
-    for row, code in pairs:
-        nodes, distinct = pd.factorize(code)
+    for row, code in (np.concatenate(coding, axis=1).astype(np.int64) for coding in codings):
+        (nodes,), distinct = numbered([code])
         edges.append((row, size + nodes))
         size += len(distinct)
     start, end = np.concatenate(edges, axis=1)
     graph = coo_array((np.ones(len(start)), (start, end)), (size, size))
     joined: Array = connected_components(graph, directed=False)[1][:n_rows]
     return joined
-
-
-def _split(codes: Array, samples: Sequence[Sample]) -> list[Array]:
-    return np.split(codes, np.cumsum([len(sample) for sample in samples])[:-1])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import dot, length, summed
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import sentences
 from auditkit.metrics.registry import Metric
@@ -12,7 +13,6 @@ from auditkit.metrics.statistic import Statistic
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.measurement import SKEWED, Measurement
 from auditkit.stats.units import Units
-from auditkit.stats.vectors import dot, length
 
 _FEW_UNITS = 10
 _FEW_PER_FOLD = 5
@@ -59,11 +59,11 @@ def _linearised(
 ) -> Measurement:
     deviations, skewness = np.empty(0), 0.0
     if influence is not None:
-        root = 1.0 if units.are_single else np.sqrt(units.copies)
-        deviations = units.total(influence) / root
+        deviations = units.total(influence)
+        if not units.are_single:
+            deviations = deviations / np.sqrt(units.copies)
         if statistic.shape in SKEWED and (error := length(deviations)):
-            scaled = deviations / error
-            skewness = dot(scaled * scaled, scaled / root)
+            skewness = summed(lambda d, n: _cubes(d / error, n), deviations, units.copies)
     return Measurement(
         sample=sample,
         statistic=statistic,
@@ -75,6 +75,10 @@ def _linearised(
         method=_CLOSED_FORMS.get(statistic.shape, "t"),
         skewness=skewness,
     )
+
+
+def _cubes(deviations: Array, copies: Array) -> float:
+    return dot(deviations * deviations, deviations / np.sqrt(copies))
 
 
 def _resampled(measurement: Measurement, n_resamples: int, seed: int) -> Measurement:
@@ -119,4 +123,4 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
 
 def _smaller_class(measurement: Measurement) -> int:
     mass, positive = measurement.statistic.mass, measurement.statistic.tried
-    return min(map(measurement.units.count, (positive, mass - positive)))
+    return min(map(measurement.units.count, (positive, mass > positive)))

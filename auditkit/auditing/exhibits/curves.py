@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import mapped, weighted_mean
 from auditkit.data.sample import Array, Sample
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics import curves
 from auditkit.metrics.calibration import reliability_curve
 from auditkit.metrics.metric import require_output
+from auditkit.metrics.ordering import quantiles
 
 _POINTS = 150
+_STEPS = 5000
 _THRESHOLDS = 51
 _BINS = 20
 _FEWEST_PER_BIN = 10
@@ -20,11 +24,11 @@ _MOST_CLASSES = 12
 
 
 def roc(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.roc_curve(evaluation.out_of_fold))
+    return _thinned(curves.roc_curve(curves.outline(evaluation.out_of_fold, _STEPS)))
 
 
 def precision_recall(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.precision_recall_curve(evaluation.out_of_fold))
+    return _thinned(curves.precision_recall_curve(curves.outline(evaluation.out_of_fold, _STEPS)))
 
 
 def scores(evaluation: Evaluation) -> pd.DataFrame:
@@ -64,19 +68,20 @@ def confusion(evaluation: Evaluation) -> dict[str, Any]:
 def residuals(evaluation: Evaluation) -> pd.DataFrame:
     """The mean residual and its 10% and 90% points, in equal bands of the prediction."""
     sample = _weighed(evaluation)
-    predicted, mass = sample.predicted, sample.mass
-    residual = sample.y - predicted
-    n_bands = min(len(sample) // _FEWEST_PER_BIN, _BINS)
-    return pd.DataFrame(
-        {
-            "predicted": np.average(predicted[band], weights=mass[band]),
-            "residual": np.average(residual[band], weights=mass[band]),
-            "low": _quantile(residual[band], mass[band], 0.1),
-            "high": _quantile(residual[band], mass[band], 0.9),
-            "n": round(sample.observations[band].sum()),
-        }
-        for band in _bands(predicted, n_bands)
-    )
+    bands = _bands(sample.predicted, min(len(sample) // _FEWEST_PER_BIN, _BINS))
+    return pd.DataFrame(_residuals_of(sample.take(band)) for band in bands)
+
+
+def _residuals_of(band: Sample) -> dict[str, float]:
+    residual, mass = band.y - band.predicted, band.mass
+    low, high = quantiles(residual, mass, [0.1, 0.9])
+    return {
+        "predicted": weighted_mean(band.predicted, mass),
+        "residual": weighted_mean(residual, mass),
+        "low": low,
+        "high": high,
+        "n": round(band.observations.sum()),
+    }
 
 
 def errors(evaluation: Evaluation) -> pd.DataFrame:
@@ -87,7 +92,8 @@ def errors(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def _weighed(evaluation: Evaluation) -> Sample:
-    sample = evaluation.out_of_fold.take(evaluation.out_of_fold.mass > 0)
+    sample = evaluation.out_of_fold
+    sample = sample if sample.mass.all() else sample.take(sample.mass > 0)
     if len(sample) < 2 * _FEWEST_PER_BIN:
         raise UndefinedMetric(f"It needs at least {2 * _FEWEST_PER_BIN} test rows.")
     return sample
@@ -95,13 +101,8 @@ def _weighed(evaluation: Evaluation) -> Sample:
 
 def _bands(values: Array, most: int) -> list[Array]:
     """The positions in each band. Ties share a band, so that row order draws no pattern."""
-    cuts = np.quantile(values, np.arange(1, most) / most, method="lower")
-    codes = np.searchsorted(cuts, values)
-    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
-
-
-def _quantile(values: Array, mass: Array, share: float) -> float:
-    return float(np.quantile(values, share, weights=mass, method="inverted_cdf"))
+    cuts = np.sort(values)[np.arange(1, most) * (len(values) - 1) // most]
+    return positions_by_code(mapped(cuts.searchsorted, values))
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:

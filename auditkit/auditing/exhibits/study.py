@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import dot, weighted_mean
 from auditkit.data.sample import Array
-from auditkit.data.sorting import distinct
+from auditkit.data.sorting import as_slice, distinct
 from auditkit.evaluation.evaluation import Evaluation
 
 _MOST_NAMED = 60
@@ -35,18 +36,19 @@ def design(evaluation: Evaluation) -> dict[str, Any]:
 def sides(evaluation: Evaluation) -> pd.DataFrame:
     """The rows, entities, outcomes and incomplete rows of each side of the split."""
     counts, entities, y = evaluation.counts, evaluation.entities, evaluation.y
-    is_incomplete = _gaps(evaluation).any(axis=1).to_numpy()
+    is_incomplete = _gaps(evaluation).to_numpy(bool).any(axis=1)
     described = []
-    for side, rows in _rows_by_side(evaluation).items():
+    for side, positions in _rows_by_side(evaluation).items():
+        rows = as_slice(positions)
         line: dict[str, Any] = {"side": side, "n": round(counts[rows].sum())}
         if entities is not None:
             line["entities"] = distinct(entities[rows]).size
         if evaluation.labels.task == "binary":
-            line["events"] = round(float(counts[rows] @ y[rows]))
+            line["events"] = round(dot(counts[rows], y[rows]))
         elif evaluation.labels.task == "regression":
-            line["target_mean"] = np.average(y[rows], weights=counts[rows])
+            line["target_mean"] = weighted_mean(y[rows], counts[rows])
         if evaluation.inputs:
-            line["incomplete"] = round(counts[rows] @ is_incomplete[rows])
+            line["incomplete"] = round(dot(counts[rows], is_incomplete[rows]))
         described.append(line)
     return pd.DataFrame(described)
 
@@ -55,7 +57,7 @@ def missing(evaluation: Evaluation) -> pd.DataFrame:
     """For each input with gaps, the share missing on each side and in each of two classes."""
     counts, used, gaps = evaluation.counts, evaluation.used_rows, _gaps(evaluation)
     parts = _rows_by_side(evaluation)
-    if evaluation.labels.task == "binary":
+    if evaluation.labels.task == "binary" and gaps.any(axis=None):
         parts["negatives"], parts["positives"] = (used[evaluation.y[used] == y] for y in (0, 1))
     totals = gaps.sum().sort_values(ascending=False, kind="stable")
     return pd.DataFrame(

@@ -7,7 +7,8 @@ from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
-from auditkit.data.sample import Sample
+from auditkit.data.blocks import summed, weighted_mean
+from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import distinct
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
@@ -84,7 +85,7 @@ def _slope(sample: Sample, least_slope: float) -> Signal:
 
 def _level(sample: Sample, level_error: float) -> Signal:
     (probability, outcome), mass = forecasts(sample), sample.mass
-    said, seen = (np.average(values, weights=mass) for values in (probability, outcome))
+    said, seen = (weighted_mean(values, mass) for values in (probability, outcome))
     gap = mean_estimate(
         probability - outcome,
         weights=sample.weights,
@@ -92,8 +93,8 @@ def _level(sample: Sample, level_error: float) -> Signal:
         entities=sample.entities,
     )
     # When a rare outcome happens to be rarer still, the rows understate their own variance.
-    variances = mass**2 * probability * (1 - probability) / np.maximum(sample.observations, 1)
-    error = np.maximum(gap.standard_error, np.sqrt(variances.sum()) / mass.sum())
+    variance = summed(_foretold_variance, probability, mass, sample.observations)
+    error = np.maximum(gap.standard_error, np.sqrt(variance) / mass.sum())
     is_binary = sample.task == "binary"
     what = "the positive class" if is_binary else "the likeliest class"
     return Signal(
@@ -106,6 +107,10 @@ def _level(sample: Sample, level_error: float) -> Signal:
         p_value=_p_value(gap.value, float(error), sample),
         evidence={"mean_probability": said, "observed_rate": seen},
     )
+
+
+def _foretold_variance(probability: Array, mass: Array, observations: Array) -> float:
+    return float((mass**2 * probability * (1 - probability) / np.maximum(observations, 1)).sum())
 
 
 def _p_value(value: float, error: float, sample: Sample) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
+from auditkit.data.blocks import binned_sums
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.choosing import RARE, SPIKY
@@ -67,7 +68,7 @@ def misleading_metric(
     if sample.task == "regression":
         yield _huge_errors(evaluation)
         return
-    shares = np.bincount(sample.y, sample.mass) / sample.mass.sum()
+    shares = binned_sums(sample.y, sample.mass) / sample.mass.sum()
     rare = np.flatnonzero((shares > 0) & (shares < rare_share))
     signals = [
         *_missed_classes(evaluation, rare, least_recall),

@@ -28,6 +28,8 @@ class Output:
 
 def joined(outputs: Sequence[Output]) -> Output:
     """The outputs for several batches of rows, as one."""
+    if len(outputs) == 1:
+        return outputs[0]
 
     def whole(parts: list[Any]) -> Array | None:
         return None if any(part is None for part in parts) else np.concatenate(parts)

@@ -15,6 +15,10 @@ from auditkit.data.partitions.cluster import is_dask
 from auditkit.data.reading.guards import check_names, check_width
 from auditkit.errors import InputError
 
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+# A real copy also joins the columns into blocks. With more apart than this, pandas is slow.
+_MOST_SHARED = 50
+
 
 def is_text(series: pd.Series) -> bool:
     values = series.cat.categories if series.dtype == "category" else series
@@ -36,7 +40,8 @@ def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
 
 def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     if isinstance(source, pd.DataFrame | pd.Series):
-        return pd.DataFrame(source).copy(), "frame"
+        frame = pd.DataFrame(source)
+        return frame.copy(deep=not _COPIES_ON_WRITE or frame.shape[1] > _MOST_SHARED), "frame"
     if _is_sparse(source):
         return _from_array(source.toarray(), name), "sparse"
     if hasattr(source, "collect") and hasattr(source, "collect_schema"):

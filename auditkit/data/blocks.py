@@ -1,0 +1,65 @@
+"""Work on long arrays a block of rows at a time.
+
+NumPy makes a new array for every step of a formula. With millions of rows those outgrow the
+processor's caches and the allocator's pool, and together take many times the table. Those of a
+block do neither.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from auditkit.data.sample import Array, Sample
+
+ROWS = 2**14
+
+
+def blocks(stop: int, start: int = 0) -> list[slice]:
+    """Consecutive slices of these rows. There is always one."""
+    return [slice(at, min(at + ROWS, stop)) for at in range(start, max(stop, start + 1), ROWS)]
+
+
+def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
+    """`function(*columns)`, for a function that gives each row a value of its own."""
+    first, *later = blocks(size := len(columns[0]))
+    if not later:
+        return function(*columns)
+    values = function(*_cut(columns, first))
+    whole = np.empty(size, values.dtype)
+    whole[first] = values
+    for block in later:
+        whole[block] = function(*_cut(columns, block))
+    return whole
+
+
+def summed(function: Callable[..., Any], *columns: Array | Sample) -> Any:
+    """`function(*columns)`, for a function that adds up over rows."""
+    each = blocks(len(columns[0]))
+    return sum(function(*_cut(columns, b)) for b in each) if len(each) > 1 else function(*columns)
+
+
+def binned_sums(codes: Array, values: Array, width: int = 0) -> Array:
+    """`np.bincount`, which would copy arrays that are read-only or broadcast."""
+    sums = np.zeros(max(width, codes.max(initial=-1) + 1))
+    for block in blocks(len(codes)):
+        np.add.at(sums, codes[block], np.ascontiguousarray(values[block], dtype=float))
+    return sums
+
+
+def dot(first: Array, second: Array) -> float:
+    """Without BLAS, whose threads would then spin while the bootstrap needs the cores."""
+    return float(np.einsum("i,i", first, second, dtype=float))
+
+
+def weighted_mean(values: Array, mass: Array) -> float:
+    return float(summed(lambda part, its: (part * its).sum(), values, mass) / mass.sum())
+
+
+def length(vector: Array) -> float:
+    return math.sqrt(dot(vector, vector))
+
+
+def _cut(columns: tuple[Array | Sample, ...], block: slice) -> list[Array | Sample]:
+    return [each.take(block) if isinstance(each, Sample) else each[block] for each in columns]
