@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import binned_sums, summed
+from auditkit.data.blocks import binned_sums
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.grouping import one_against_rest
+from auditkit.metrics.outlines import masses_from, require_binary, rounded_down
 from auditkit.metrics.registry import get
 from auditkit.metrics.statistic import ratio
 from auditkit.metrics.sweep import Sweep
@@ -85,7 +86,7 @@ def threshold_table(
     [0.0, 0.5, 1.0, 1.0]
     """
     grid = None if thresholds is None else np.array(thresholds, dtype=float)
-    cuts, tp, fp = _flagged(sample if grid is None else _rounded_down(sample, grid))
+    cuts, tp, fp = _flagged(sample if grid is None else rounded_down(sample, grid))
     positives, negatives = tp[-1], fp[-1]
     if grid is not None:
         at = np.searchsorted(-cuts, -grid, side="right") - 1
@@ -143,57 +144,15 @@ def score_histogram(sample: Sample, *, bins: int = 20) -> pd.DataFrame:
     0  0.0   0.5         1         0
     1  0.5   1.0         1         1
     """
-    _require_binary(sample)
+    require_binary(sample)
     scores = sample.scored
     edges = np.histogram_bin_edges(scores, bins, (0, 1) if sample.has_unit_scores else None)
     # The last bin holds its upper edge.
-    sums = _sums_from(sample, edges[1:-1])
+    sums = masses_from(sample, edges[1:-1])
     negative, positive = (_as_counts(side, sample) for side in sums)
     return pd.DataFrame(
         {"low": edges[:-1], "high": edges[1:], "negative": negative, "positive": positive}
     )
-
-
-def outline(sample: Sample, steps: int) -> Sample:
-    """The rows merged, so that the ROC curve keeps only its points around these even steps.
-
-    On each axis, what lies between two kept points is within one step of both. The curves of the
-    result pass through points of the sample's.
-    """
-    _require_binary(sample)
-    sweep, points = Sweep(sample), []
-    totals = binned_sums(sample.y, sample.mass, 2)[::-1, None]
-    for cuts, *flagged in sweep.stretches():
-        is_step = np.diff(np.floor(ratio(steps * np.array(flagged), totals))).sum(axis=0) != 0
-        is_kept = is_step | np.append(is_step[1:], True)
-        points.append([side[1:][is_kept] for side in (sweep.thresholds(cuts), *flagged)])
-    thresholds, tp, fp = np.hstack(points)
-    return _of_masses(sample, thresholds, np.diff([fp, tp], prepend=0))
-
-
-def _rounded_down(sample: Sample, thresholds: Array) -> Sample:
-    """The rows merged, with each score lowered to the next of these thresholds."""
-    edges = np.unique(thresholds)
-    return _of_masses(sample, np.append(-np.inf, edges), _sums_from(sample, edges))
-
-
-def _sums_from(sample: Sample, edges: Array) -> Array:
-    """The masses of the negatives, and of the positives, below the edges and from each up."""
-    _require_binary(sample)
-    width = len(edges) + 1
-
-    def sums(rows: Sample) -> Array:
-        at = np.searchsorted(edges, rows.scored, side="right")
-        return np.bincount(rows.y * width + at, rows.mass, 2 * width)
-
-    return np.asarray(summed(sums, sample)).reshape(2, width)
-
-
-def _of_masses(like: Sample, scores: Array, masses: Array) -> Sample:
-    """A negative and a positive row at each score, with these two lines of masses."""
-    weights, counts = (None, masses.ravel()) if like.weights is None else (masses.ravel(), None)
-    y = np.repeat([0, 1], len(scores))
-    return Sample("binary", y, np.tile(scores, 2), None, like.classes, weights, counts)
 
 
 def _as_counts(masses: Array, sample: Sample) -> Array:
@@ -202,16 +161,11 @@ def _as_counts(masses: Array, sample: Sample) -> Array:
 
 def _flagged(sample: Sample) -> tuple[Array, Array, Array]:
     """Infinity and each distinct score, with the positives and the negatives that it flags."""
-    _require_binary(sample)
+    require_binary(sample)
     has_mass = sample.mass > 0
     sweep = Sweep(sample if has_mass.all() else sample.take(has_mass))
     cuts, tp, fp = sweep.whole
     return sweep.thresholds(cuts), _as_counts(tp, sample), _as_counts(fp, sample)
-
-
-def _require_binary(sample: Sample) -> None:
-    if sample.task != "binary":
-        raise UndefinedMetric(f"This needs two classes, but the task is {sample.task}.")
 
 
 def _complete(curve: pd.DataFrame, needs: str) -> pd.DataFrame:

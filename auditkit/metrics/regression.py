@@ -1,7 +1,7 @@
 """Metrics of predicted quantities, and of density models."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,74 +10,12 @@ from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.defining import metric
 from auditkit.metrics.grouping import Builder
-from auditkit.metrics.ordering import ascending, quantiles
-from auditkit.metrics.statistic import Formula, Statistic, Tally, Totals, mean_of, ratio
+from auditkit.metrics.ordering import quantiles
+from auditkit.metrics.quantile import Quantile
+from auditkit.metrics.statistic import Statistic, Tally, Totals, mean_of, ratio
 
 _of_values = partial(metric, tasks=("regression",), uses="predictions")
 _of_errors = _of_values(direction="lower", bounds=(0, np.inf), is_loss=True)
-
-_ROWS_FOR_A_SLOPE = 150
-_ROWS_FOR_A_MAXIMUM = 40
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Quantile(Formula):
-    """The least value that at least this share of the mass does not exceed."""
-
-    values: Array
-    share: float
-
-    @cached_property
-    def order(self) -> Array:
-        return ascending(self.values)[0]
-
-    @property
-    def bar(self) -> float:
-        """The share, lowered so that rounding cannot skip a row."""
-        return self.share - 1e-12 if self.share < 1 else 1.0
-
-    @cached_property
-    def value(self) -> float:
-        return float(self._around[1])
-
-    @cached_property
-    def _rows(self) -> float:
-        """How many equal rows would be as informative."""
-        return float(self.mass.sum() ** 2 / dot(self.mass, self.mass))
-
-    @property
-    def _reach(self) -> float:
-        """Three standard errors of the share."""
-        return float(3 * np.sqrt(self.share * (1 - self.share) / self._rows))
-
-    @cached_property
-    def _around(self) -> Array:
-        shares = [self.share - self._reach, self.bar, self.share + self._reach]
-        return quantiles(self.values, self.mass, shares)
-
-    def resampled(self, draws: Array) -> Array:
-        below = np.cumsum((draws * self.mass)[:, self.order], axis=1)
-        at = (below >= below[:, -1:] * self.bar).argmax(axis=1)
-        return np.where(below[:, -1] > 0, self.values[self.order[at]], np.nan)
-
-    def influence(self) -> Array | None:
-        """That of the share below the value, times the slope of the quantile function there.
-
-        The slope is read over three standard errors each way, which needs many rows. The
-        maximum's whole error is laid on its own row.
-        """
-        if self.share == 1:
-            top = self.order[(self.mass > 0)[self.order]][::-1][:_ROWS_FOR_A_MAXIMUM].copy()
-            # A resample lacks each row with probability 1 / e, so no resample need be drawn.
-            variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
-            influence = np.zeros(len(self.mass))
-            influence[top[0]] = np.sqrt(variance)
-            return influence
-        low, value, high = self._around
-        if self._rows * self.share * (1 - self.share) < _ROWS_FOR_A_SLOPE or not low < value < high:
-            return None
-        slope, within = (high - low) / (2 * self._reach) / self.mass.sum(), self.values <= value
-        return mapped(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
 
 
 @_of_errors

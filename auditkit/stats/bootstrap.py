@@ -4,7 +4,7 @@ import numpy as np
 
 from auditkit.data.sample import Array
 from auditkit.metrics.averages import Average
-from auditkit.metrics.regression import Quantile
+from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Formula, Statistic, Totals, ratio
 from auditkit.metrics.sweep import Swept
 from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys

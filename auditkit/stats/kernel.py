@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from auditkit.data.sample import Array
+from auditkit.metrics.areas import PrecisionArea, RocArea
 from auditkit.metrics.decisions import AtBudget, AtPrecision
-from auditkit.metrics.discrimination import PrecisionArea, RocArea
-from auditkit.metrics.regression import Quantile
+from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Totals, ratio
 from auditkit.metrics.sweep import Sweep, Swept
 from auditkit.stats.loops import Goal, tally, walk

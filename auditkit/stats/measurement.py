@@ -10,7 +10,7 @@ from auditkit.data.blocks import length
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import sentences
 from auditkit.metrics.averages import Average
-from auditkit.metrics.regression import Quantile
+from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Statistic
 from auditkit.stats import intervals
 from auditkit.stats.intervals import Limits

@@ -1,30 +1,21 @@
-"""What an audit holds while the user's model is being fitted, which is when memory peaks."""
-
-import tracemalloc
+"""An audit of predictions holds a few numbers for each row, and leaves the caller's alone."""
 
 import pandas as pd
-from sklearn.linear_model import RidgeClassifier
+import pytest
 
 import auditkit as ak
-from benchmarks.speed.tables import clean_table, held_out
+from benchmarks.speed.tables import SCORED, scored_table
+from benchmarks.speed.timing import peak_megabytes
 
 
-def test_a_refit_sees_one_copy_of_the_table_and_one_of_its_own_rows():
-    table, held = clean_table(20_000, 30), []
-    train, test = held_out(table)
-
-    def fit(X, y):
-        held.append(tracemalloc.get_traced_memory()[0] / table.memory_usage().sum())
-        return RidgeClassifier().fit(X, y)
-
-    given = {"target": "y", "fit": fit, "checks": "leaky-feature", "unavailable": ["x0"]}
-    ak.audit(test[:100], train=train[:200], **given)  # Imports would count too.
-    held.clear()
-    tracemalloc.start()
-    try:
-        ak.audit(test, train=train, **given)
-    finally:
-        tracemalloc.stop()
-    assert len(held) == 2
-    # Before version 3, pandas copies a table to select its columns.
-    assert 1.8 < min(held) <= max(held) < 2.5 + pd.__version__.startswith("2.")
+@pytest.mark.parametrize("kind", SCORED)
+def test_each_further_row_takes_under_four_times_its_size(kind):
+    ak.audit(**scored_table(kind, 500))  # Imports would count as memory.
+    peaks, sizes = [], []
+    for rows in (40_000, 120_000):
+        arguments = scored_table(kind, rows)
+        before = arguments["data"].copy()
+        peaks.append(peak_megabytes(lambda given=arguments: ak.audit(**given)))
+        sizes.append(before.memory_usage().sum() / 1e6)
+        pd.testing.assert_frame_equal(arguments["data"], before)
+    assert peaks[1] - peaks[0] < 4 * (sizes[1] - sizes[0])

@@ -14,6 +14,7 @@ from auditkit.metrics import curves
 from auditkit.metrics.calibration import reliability_curve
 from auditkit.metrics.metric import require_output
 from auditkit.metrics.ordering import quantiles
+from auditkit.metrics.outlines import outline
 
 _POINTS = 150
 _STEPS = 5000
@@ -24,11 +25,11 @@ _MOST_CLASSES = 12
 
 
 def roc(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.roc_curve(curves.outline(evaluation.out_of_fold, _STEPS)))
+    return _thinned(curves.roc_curve(outline(evaluation.out_of_fold, _STEPS)))
 
 
 def precision_recall(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.precision_recall_curve(curves.outline(evaluation.out_of_fold, _STEPS)))
+    return _thinned(curves.precision_recall_curve(outline(evaluation.out_of_fold, _STEPS)))
 
 
 def scores(evaluation: Evaluation) -> pd.DataFrame:

@@ -2,9 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-import pandas as pd
-from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -12,7 +9,14 @@ from sklearn.preprocessing import OneHotEncoder
 
 import auditkit as ak
 from benchmarks.speed.results import Result, require
-from benchmarks.speed.tables import boosting, clean_table, flawed_table, held_out
+from benchmarks.speed.tables import (
+    SCORED,
+    boosting,
+    clean_table,
+    flawed_table,
+    held_out,
+    scored_table,
+)
 from benchmarks.speed.timing import peak_megabytes, timed
 
 PEERS = ()
@@ -22,8 +26,10 @@ _FLAWS = ("duplicate-rows", "leaky-feature")
 
 def run(small):
     scored = 2000 if small else 10_000_000
-    yield _tenfold("{:,} rows of predictions only", _scored, scored)
-    yield _memory(f"{scored // 10:,} rows of predictions only", _scored(scored // 10))
+    for kind in SCORED[:1] if small else SCORED:
+        work, arguments_of = f"{{:,}} predictions: {kind}", partial(scored_table, kind)
+        yield _tenfold(work, arguments_of, scored)
+        yield _memory(work.format(scored // 10), arguments_of(scored // 10))
     if not small:
         yield _tenfold("{:,} rows, 30 columns, boosting", partial(_clean, columns=30), 1_000_000)
         yield _tenfold("{:,} columns, 3,000 rows, boosting", partial(_clean, 3000), 1000)
@@ -81,10 +87,3 @@ def _flawed(rows):
     model = make_pipeline(encoding, LogisticRegression())
     model.fit(train.drop(columns=["y", "patient", "day"]), train["y"])
     return {"data": test, "train": train, "target": "y", "model": model, **_ROLES}
-
-
-def _scored(rows):
-    rng = np.random.default_rng(0)
-    risk = expit(rng.normal(-1, 2, rows))
-    table = pd.DataFrame({"y": (rng.random(rows) < risk).astype(int), "risk": risk})
-    return {"data": table, "target": "y", "scores": "risk"}

@@ -1,0 +1,112 @@
+"""Long samples are worked on in blocks, which must change no result."""
+
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.isotonic import IsotonicRegression
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import auditkit as ak
+from auditkit.analysis.isotonic import rising_fit
+from auditkit.data import blocks
+from auditkit.data.sample import Sample
+from auditkit.data.sorting import as_slice, numbered
+from auditkit.metrics import curves
+from auditkit.metrics.calibration import INTERCEPT, SLOPE
+from auditkit.metrics.ordering import quantiles
+from auditkit.metrics.outlines import outline
+from auditkit.stats.contrast import Contrast
+from auditkit.stats.measuring import difference, measure, measure_together
+
+# Scores from 0 to `most`: one group of ties, groups that span blocks, or none.
+scored_rows = st.sampled_from([0, 3, 10**6]).flatmap(
+    lambda most: st.lists(
+        st.tuples(st.integers(0, 1), st.integers(0, most), st.sampled_from([0.1, 1, 3])),
+        max_size=40,
+    ).map(lambda rows: np.array([(0, 0, 1), (1, 0, 1), *rows]).T)
+)
+
+
+def in_blocks_of(rows, work):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "ROWS", rows)
+        return work()
+
+
+def calibrated(rows):
+    rng = np.random.default_rng(0)
+    risk = rng.random(rows)
+    return Sample("binary", (rng.random(rows) < risk) * 1, risk, (risk > 0.5) * 1, (0, 1))
+
+
+def numbers(found):
+    return found.value, found.low, found.high, found.standard_error, found.n
+
+
+@pytest.mark.parametrize("metric", [SLOPE, INTERCEPT])
+def test_blocks_change_no_calibration_line(metric):
+    whole, blocked = (in_blocks_of(n, lambda: measure(calibrated(200), metric)) for n in (200, 37))
+    assert numbers(blocked) == pytest.approx(numbers(whole))
+
+
+@given(scored_rows, st.integers(1, 5))
+def test_areas_are_those_of_scikit_learn_wherever_ties_meet_blocks(rows, size):
+    y, scores, weights = rows
+    for name, peer in (("roc_auc", roc_auc_score), ("average_precision", average_precision_score)):
+        metric = getattr(ak.metrics, name)
+        found = in_blocks_of(size, lambda f=metric: f(y, scores, sample_weight=weights))
+        assert found == pytest.approx(peer(y, scores, sample_weight=weights))
+
+
+@given(scored_rows, st.integers(1, 5))
+def test_the_rising_fit_is_that_of_scikit_learn(rows, size):
+    y, x, weights = rows
+    expected = IsotonicRegression().fit_transform(x, y, sample_weight=weights)
+    assert in_blocks_of(size, lambda: rising_fit(x, y, weights)) == pytest.approx(expected)
+
+
+@given(scored_rows, st.sampled_from([0, 0.137, 0.5001, 0.99, 1]), st.booleans())
+def test_quantiles_are_those_of_numpy(rows, share, is_weighted):
+    mass = rows[2] if is_weighted else np.ones(rows.shape[1])
+    expected = np.quantile(rows[1], share, weights=mass, method="inverted_cdf")
+    assert quantiles(rows[1], mass, share) == expected
+
+
+def test_a_row_without_mass_is_no_quantile():
+    assert quantiles(np.arange(4.0), np.array([0, 1, 1, 0.0]), [0, 1]).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.004])
+def test_an_outline_lies_on_the_curve_and_within_a_step_of_all_of_it(share):
+    rng = np.random.default_rng(0)
+    y = (rng.random(5000) < share) * 1
+    sample = Sample("binary", y, np.maximum(y + rng.normal(size=5000), 0), classes=(0, 1))
+    full = curves.roc_curve(sample).set_index("threshold")
+    kept = curves.roc_curve(in_blocks_of(999, lambda: outline(sample, 50))).set_index("threshold")
+    assert len(kept) < 220
+    pd.testing.assert_frame_equal(kept, full.loc[kept.index])
+    assert (full - kept.reindex(full.index).ffill()).max(axis=None) < 1 / 50
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "recall", "brier"])
+def test_rows_that_share_nothing_can_be_measured_apart(name):
+    metric, sample = ak.metrics.get(name), calibrated(200)
+    sides = [sample.take(slice(70)), sample.take(slice(70, None))]
+    apart = [measure_together([side], metric, "auto", 10, 0)[0] for side in sides]
+    found, joint = Contrast(*apart, apart=True).difference(), difference(*sides, metric)
+    assert (*numbers(found), found.p_value) == pytest.approx((*numbers(joint), joint.p_value))
+
+
+@given(st.lists(st.lists(st.integers(0, 9) | st.integers(0, 10**12)), min_size=1, max_size=3))
+def test_codes_are_numbered_in_their_order_without_gaps(parts):
+    codes, found = numbered([np.array(part, dtype=np.int64) for part in parts])
+    assert found.tolist() == sorted({code for part in parts for code in part})
+    assert [found[each].tolist() for each in codes] == parts
+
+
+@given(st.lists(st.integers(0, 4), max_size=5))
+def test_a_slice_takes_the_same_rows(rows):
+    assert np.arange(5)[as_slice(np.array(rows, dtype=int))].tolist() == rows
