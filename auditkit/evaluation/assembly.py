@@ -16,6 +16,7 @@ from auditkit.data.roles import Roles
 from auditkit.data.sample import Array, Task
 from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore, InputError, listing
+from auditkit.evaluation.cache import digest
 from auditkit.evaluation.design import ASSUMED_FOLDS, cross_validation, makes_folds, rows_by_side
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.headline import threshold_note, with_headline
@@ -89,7 +90,8 @@ def assemble(
     given = given_output(table, roles, labels, scored)
     source = reference if adapted is None and given is None else Source(adapted, given)
     if max_refits is not None:
-        source = source.rationed(Ration(max_refits + must_fit * len(splits)))
+        own_fits = len({digest(split.train) for split in splits}) if must_fit else 0
+        source = source.rationed(Ration(max_refits + own_fits))
     evaluation = Evaluation(
         table=table,
         y=y,
