@@ -17,11 +17,14 @@ def digest(rows: Array) -> bytes:
 
 
 class Cache(Generic[T]):
-    """Keeps the `size` most recently used values. Threads that want one value make it once."""
+    """Keeps the `size` most recently used values. Threads that want one value make it once.
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._slots: dict[Hashable, tuple[Lock, list[T]]] = {}
+    With `keeps_errors`, a value that could not be made raises its error again, and is not retried.
+    """
+
+    def __init__(self, size: int, *, keeps_errors: bool = False) -> None:
+        self._size, self._keeps_errors = size, keeps_errors
+        self._slots: dict[Hashable, tuple[Lock, list[T | Exception]]] = {}
         self._lock = Lock()
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -31,5 +34,12 @@ class Cache(Generic[T]):
                 del self._slots[next(iter(self._slots))]
         with making:
             if not held:
-                held.append(make())
-        return held[0]
+                try:
+                    held.append(make())
+                except Exception as error:
+                    if self._keeps_errors:
+                        held.append(error)
+                    raise
+        if isinstance(value := held[0], Exception):
+            raise value
+        return value

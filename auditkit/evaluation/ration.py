@@ -18,6 +18,8 @@ class Ration:
         The fits that are set aside for claimants whose turn has not come.
     refused
         The fits that each claimant asked for in vain.
+    refusals
+        How often any claimant was refused.
     is_open
         Whether any fit is granted that was not before.
     """
@@ -26,6 +28,7 @@ class Ration:
     granted: Fits = frozenset()
     kept: dict[Claimant, Fits] = field(default_factory=dict)
     refused: dict[Claimant, Fits] = field(default_factory=dict)
+    refusals: int = 0
     is_open: bool = True
     _served: Claimant = ("", None)
 
@@ -34,6 +37,7 @@ class Ration:
         new = frozenset(fits) - self.granted
         if new and not (self.is_open and self._has_room_for(new)):
             self.refused[self._served] = self.refused.get(self._served, frozenset()) | new
+            self.refusals += 1
             return False
         self.granted |= new
         return True

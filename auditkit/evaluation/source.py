@@ -23,8 +23,15 @@ class Source:
     outputs: Cache[Output] = field(default_factory=lambda: Cache(_OUTPUTS_KEPT), repr=False)
 
     def rationed(self, ration: Ration | None) -> "Source":
-        """The source with its fits under any ration. None is then forgotten and made again."""
-        return replace(self, ration=ration, fits=Cache(ration.most)) if ration else self
+        """The source with its fits under any ration. None is made twice, even if it failed."""
+        if ration is None:
+            return self
+        return replace(self, ration=ration, fits=Cache(ration.most, keeps_errors=True))
+
+    @property
+    def refusals(self) -> int:
+        """How often `max_refits` has refused fits. If it rises, the work meanwhile was cut."""
+        return self.ration.refusals if self.ration else 0
 
     @property
     def name(self) -> str:

@@ -155,6 +155,27 @@ def test_a_model_that_can_also_transform_is_not_refitted_as_a_step(most, status)
     assert (Counted.fits, probed.status) == (most, status)
 
 
+def test_a_fit_that_raises_is_not_tried_again():
+    train, fits = TABLE[:200], []
+
+    def fit(X, y):
+        fits.append(len(y))
+        raise ValueError("no luck")
+
+    model = LogisticRegression().fit(train.drop(columns="y"), train["y"])
+    given = {"train": train, "model": model, "fit": fit, "unavailable": ["b"]}
+    report = ak.audit(TABLE[200:], target="y", max_refits=1, checks="leakage", **given)
+    assert (fits, report.verdict) == ([200], "fail")
+
+
+def test_splits_that_share_their_train_rows_leave_no_fit_to_spare():
+    rows, Counted.fits = np.arange(300), 0
+    cv = [(rows[:200], rows[200:250]), (rows[:200], rows[250:])]
+    given = {"model": Counted(), "cv": cv, "unavailable": ["b"], "checks": "leaky-feature"}
+    ak.audit(TABLE, target="y", max_refits=0, **given)
+    assert Counted.fits == 1
+
+
 def test_a_negative_cap_is_refused():
     with pytest.raises(ak.InputError, match="max_refits"):
         audited(max_refits=-1)
