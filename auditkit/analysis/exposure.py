@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from auditkit.analysis.fitted_steps import Step, fitted_steps
 from auditkit.data.columns import is_numeric, numbers
 from auditkit.data.models.cloning import fresh_clone, parts
 from auditkit.data.sample import Array
+from auditkit.errors import InputError, OutOfRefits
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.splits import Split
 
@@ -50,7 +52,10 @@ def step_exposures(evaluation: Evaluation) -> Iterator[Exposure]:
     inputs = model.arrange(model.schema.conform(evaluation.frame(rows), fitting=False))
     for step in fitted_steps(model.estimator, inputs):
         if _statistics(step.transformer) and (step.frozen is not None or not is_own_fit):
-            yield _exposure(step, evaluation, split.train)
+            try:
+                yield _exposure(step, evaluation, split.train)
+            except OutOfRefits:
+                yield Exposure(step, "unknown")
 
 
 def is_pooled_fit(evaluation: Evaluation) -> bool:
@@ -84,11 +89,17 @@ def standardised_columns(evaluation: Evaluation) -> tuple[str, ...]:
 
 
 def _exposure(step: Step, evaluation: Evaluation, train: Array) -> Exposure:
-    if step.is_last and evaluation.source.ration:
-        return Exposure(step, "unknown")  # `max_refits` is kept for fits of the whole model.
+    # The last step is the model, so its fits count. The refit that prices need anyway may do.
+    ration = evaluation.source.ration if step.is_last else None
+    if ration and step.frozen is None and evaluation.can_refit and not evaluation.refits:
+        with suppress(InputError):
+            if is_train_fit(evaluation):
+                return Exposure(step, "train")
     given = _statistics(step.transformer)
 
     def fitted_on(rows: Array) -> Statistics:
+        if ration and not ration.grant([object()]):
+            raise OutOfRefits("it needs more refits than max_refits has left")
         y = evaluation.labels.decode(evaluation.y[rows])
         return _refitted(step, rows, y, evaluation.seed)
 
