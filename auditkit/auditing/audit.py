@@ -18,7 +18,7 @@ from auditkit.auditing.offers import offers
 from auditkit.auditing.pricing import whose
 from auditkit.auditing.progress import progress_shown
 from auditkit.auditing.provenance import provenance
-from auditkit.auditing.rehearsal import run_rationed
+from auditkit.auditing.rehearsal import cuts, run_rationed
 from auditkit.auditing.repaired import write_repaired
 from auditkit.auditing.scorecard import scorecard
 from auditkit.auditing.selection import select
@@ -124,7 +124,8 @@ def run_audit(
         _check_defined(whole)
         proceedings = Proceedings(reported, waivers.covering, survey.on_all_rows if survey else {})
         run_rationed(proceedings, selection, announce)
-        corrected, correction = correct(reported, proceedings.flaws)
+        notes[:0] = cuts(reported, settings.max_refits)
+        corrected, correction = correct(reported, proceedings.flaws, proceedings.doubts)
         findings = [
             *proceedings.findings,
             *_offered(proceedings.current, selection.left_out, notes),
@@ -132,11 +133,6 @@ def run_audit(
         announce("describing the model")
         metrics = scorecard(whole)
         described = exhibits(reported, with_reliance=selection.includes("shortcuts"))
-    if reported.source.ration and reported.source.ration.refused:
-        notes.append(
-            f"max_refits={settings.max_refits} cut some refits. Where they were wanted, the model "
-            "was treated as one that cannot be refitted."
-        )
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     if settings.repaired is not None:
         write_repaired(proceedings.current, settings.repaired)

@@ -20,13 +20,18 @@ _ONE_SIDED_WIDTH = 1.645 / 1.96
 
 @dataclass(frozen=True, eq=False)
 class Ruling:
-    """A signal with its outcome. `is_shown` makes a finding of it, and `why` explains the rest."""
+    """A signal with its outcome. `is_shown` makes a finding of it, and `why` explains the rest.
+
+    `is_excused` if what was found is only information, and `is_cut` if refits were refused for it.
+    """
 
     signal: Signal
     outcome: Outcome
     why: str
     is_shown: bool = False
     pricing: Pricing | None = None
+    is_excused: bool = False
+    is_cut: bool = False
 
     @property
     def is_flagged(self) -> bool:
@@ -71,7 +76,8 @@ class Judge:
         if pricing is not None and signal.basis == "price":
             signal = _as_test(signal, pricing)
         if excuse := self._excuse(signal, evaluation):
-            return Ruling(signal, "inconclusive", f"{signal.title} {excuse}", True, pricing)
+            why = f"{signal.title} {excuse}"
+            return Ruling(signal, "inconclusive", why, True, pricing, is_excused=True)
         is_imagined = evaluation.split_is_assumed and self.check.stage == "rows"
         is_certain = (signal.basis == "proof" or signal.declared) and not is_imagined
         return Ruling(signal, "fail" if is_certain else "warn", signal.title, True, pricing)

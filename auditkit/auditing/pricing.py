@@ -45,9 +45,12 @@ def price(evaluation: Evaluation, repair: Repair, reported: Evaluation) -> Prici
         return _price_on(evaluation, repair, reported)
     except CannotScore as obstacle:
         try:
-            return _price_on(evaluation.on_reference_model(), repair, reported)
+            found = _price_on(evaluation.on_reference_model(), repair, reported)
         except CannotScore:
             return Pricing(unpriced=sentence(str(obstacle)))
+        if found.unpriced and isinstance(obstacle, OutOfRefits):
+            return replace(found, unpriced=f"{sentence(str(obstacle))} {found.unpriced}")
+        return found
 
 
 def repaired(evaluation: Evaluation, repair: Repair) -> Evaluation:

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from auditkit.auditing.selection import Selection
 from auditkit.auditing.stages import Proceedings
+from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.ration import Claimant
+from auditkit.stats.notation import joined
 
 
 def run_rationed(
@@ -31,6 +33,15 @@ def run_rationed(
     if ration and ration.refused:
         # The corrected score must take the same steps as the prices did.
         ration.is_open = False
+
+
+def cuts(reported: Evaluation, most: int | None) -> list[str]:
+    """A note that names the checks whose refits were refused, if there are any."""
+    ration = reported.source.ration
+    if not (ration and ration.refused):
+        return []
+    checks = joined(dict.fromkeys(check for check, _ in ration.refused))
+    return [f"max_refits={most} cut refits that {checks} asked for. Raise it to have them made."]
 
 
 def _worthiest_first(rehearsal: Proceedings) -> list[Claimant]:

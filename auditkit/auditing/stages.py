@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.auditing.budget import shares
+from auditkit.auditing.doubts import CUT, Doubt, cut, doubt_in
 from auditkit.auditing.findings import by_cause, finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling, adjusted, follows_from
 from auditkit.auditing.pricing import following, whose
@@ -14,7 +15,7 @@ from auditkit.checks.signal import Cause, Signal
 from auditkit.errors import CannotScore, InputError, OutOfRefits
 from auditkit.evaluation.evaluation import Evaluation, Repair
 from auditkit.evaluation.sampling import noting_samples
-from auditkit.report.parts import CheckResult, Finding, Status, Waiver
+from auditkit.report.parts import CheckResult, Finding, Status, Unrepaired, Waiver
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Flaw:
 
     finding: Finding
     repair: Repair | None
+    is_cut: bool = False
 
     def outranks(self, other: "Flaw") -> bool:
         """Whether this fails what the other only warns of: the same columns, and one repair."""
@@ -47,6 +49,7 @@ class Proceedings:
     findings: list[Finding] = field(default_factory=list)
     results: list[CheckResult] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.current = self.reported
@@ -60,52 +63,73 @@ class Proceedings:
             else:
                 announce(check.name)
                 result = self._try(check, alphas[check.name], selection.options.get(check.name, {}))
-            self.results.append(replace(result, required=check.name in selection.required))
+            is_required = result.required or check.name in selection.required
+            self.results.append(replace(result, required=is_required))
 
     def _try(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
+        refusals = self.reported.source.refusals
         try:
             return self._run(check, alpha, options)
         except InputError:
             raise
         except CannotScore as error:
-            return _ended(check, "inconclusive", f"It could not be run: {error}.")
+            result = _ended(check, "inconclusive", f"It could not be run: {error}.")
         except Exception as error:  # noqa: BLE001  One crash must not lose the other checks.
-            return _ended(check, "errored", f"{type(error).__name__}: {error}")
+            result = _ended(check, "errored", f"{type(error).__name__}: {error}")
+        is_cut = self.reported.source.refusals > refusals
+        if check.stage != "model":
+            left = Unrepaired(check.name, f"{check.name} did not finish.", result.reason or "")
+            self.doubts.append(Doubt(left, is_cut or result.status == "errored"))
+        return replace(result, required=is_cut)
 
     def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
         self._serve(check, None)
-        seen = self._seen_by(check)
+        seen, refusals = self._seen_by(check), self.reported.source.refusals
         with noting_samples() as samples:
             signals = adjusted(_search(check, seen, options))
         if sampled := "; ".join(samples.values()):
             signals = [replace(s, evidence={**s.evidence, "sampled": sampled}) for s in signals]
-        rulings, repaired = self._rule(check, alpha, signals, seen)
+        is_cut = self.reported.source.refusals > refusals
+        if is_cut and all(signal.basis == "note" for signal in signals):
+            signals.append(Signal(CUT, "undecided"))
+        rulings, repaired = self._rule(check, alpha, signals, seen, is_cut)
         self._record(check, rulings)
         if check.stage != "model":
             made = [repair for repair in repaired.repairs if repair not in self.current.repairs]
             self.current = repaired if seen is self.current else following(self.current, made)
-        if check.family == "requirements" and check.name not in self._causes():
-            # To waive one missed requirement does not settle another that is in doubt.
+        is_stopped = any(ruling.is_cut and not ruling.is_flagged for ruling in rulings)
+        if (is_stopped or check.family == "requirements") and check.name not in self._causes():
+            # To waive one finding does not settle another that is in doubt.
             rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
-        result = result_of(check, rulings, alpha, seen)
+        result = replace(result_of(check, rulings, alpha, seen), required=is_stopped)
         if sampled and result.reason:
             return replace(result, reason=f"{result.reason} Sampled: {sampled}.")
         return result
 
     def _rule(
-        self, check: Check, alpha: float, signals: list[Signal], current: Evaluation
+        self, check: Check, alpha: float, signals: list[Signal], current: Evaluation, is_cut: bool
     ) -> tuple[list[Ruling], Evaluation]:
-        """A ruling on each signal, and the evaluation with the repairs of those that count."""
+        """A ruling on each signal, and the evaluation with the repairs of those that count.
+
+        `is_cut` if refits were refused to the search. What it found all the same stands.
+        """
         n_prices = sum(signal.basis == "price" for signal in signals)
         n_families = n_prices + any(signal.basis == "test" for signal in signals)
         judge = Judge(check, alpha / max(n_families, 1), self.reported, self._causes())
         rulings: list[Ruling] = []
         for signal in signals:
             self._serve(check, signal.columns)
-            rulings.append(ruling := judge.rule(signal, current))
-            counts = ruling.is_flagged and not self.waiver_for(check.name, signal.columns)
-            if counts and ruling.pricing and ruling.pricing.repaired:
-                current = ruling.pricing.repaired
+            refusals = self.reported.source.refusals
+            ruling = judge.rule(signal, current)
+            if not self.waiver_for(check.name, signal.columns):
+                if self.reported.source.refusals > refusals or (is_cut and not ruling.is_flagged):
+                    ruling = cut(ruling)
+                doubt = doubt_in(check.name, ruling)
+                if doubt and (check.stage != "model" or signal.repair):
+                    self.doubts.append(doubt)
+                if ruling.is_flagged and ruling.pricing and ruling.pricing.repaired:
+                    current = ruling.pricing.repaired
+            rulings.append(ruling)
         return rulings, current
 
     def _record(self, check: Check, rulings: list[Ruling]) -> None:
@@ -114,7 +138,7 @@ class Proceedings:
             finding = finding_of(check, cause, self.waiver_for(check.name, lead.columns))
             self.findings.append(finding)
             if finding.counts and (check.stage != "model" or lead.repair):
-                self._add(Flaw(finding, lead.repair))
+                self._add(Flaw(finding, lead.repair, cause[0].is_cut))
 
     def _serve(self, check: Check, columns: tuple[str, ...] | None) -> None:
         if ration := self.reported.source.ration:

@@ -83,7 +83,8 @@ class Hypothesis:
 class CheckResult:
     """How a check ended, and why. `alpha` is its share of the false-alarm budget.
 
-    A `required` check must conclude for the audit to pass.
+    A `required` check must conclude for the audit to pass: it was asked for by name, or
+    `max_refits` kept it from deciding.
     """
 
     name: str
@@ -117,7 +118,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Unrepaired:
-    """A flaw that the corrected score still has."""
+    """A flaw that the corrected score still has, or may have."""
 
     check: str
     title: str

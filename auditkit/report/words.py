@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from auditkit.report.exhibits import exhibit
-from auditkit.report.parts import Finding, Headline, Method, Price, Waiver
+from auditkit.report.parts import Finding, Headline, Method, Price, Unrepaired, Waiver
 from auditkit.stats.notation import (
     capital,
     counted,
@@ -28,6 +28,7 @@ METHODS: dict[Method, str] = {
     "discount": "by a discount for picking the best",
     "reference-model": "on the reference model",
 }
+_OPEN = ("inconclusive", "errored")
 _INTERVAL_METHODS = {"delong": "DeLong", "t": "Student's t"}
 
 
@@ -117,17 +118,36 @@ def caveats(report: "Report") -> list[str]:
         said.append("No split was given, so the audit assumed one.")
     if sample := design.get("sample"):
         said.append(sample["summary"])
-    left = joined(dict.fromkeys(flaw.check for flaw in correction.unrepaired))
     if correction.status == "partial":
-        said.append(f"The corrected score may still flatter: it does not repair {left}.")
+        said.append(f"The corrected score may still flatter: {_left(report, 'it does not')}.")
     elif correction.status == "unpriced":
-        said.append(f"There is no corrected score: the audit could not repair {left}.")
+        said.append(f"There is no corrected score: {_left(report, 'the audit could not')}.")
     repaired = {step.check for step in correction.steps}
     if any(finding.counts and finding.check in repaired for finding in open_questions(report)):
         said.append("The correction assumes that each flaw in question is real.")
     if correction.scope == "within-strata":
         said.append("The corrected score compares rows only within the same site or group.")
     return said
+
+
+def shortfall(flaw: Unrepaired, report: "Report") -> str:
+    """How the correction falls short of something that it lists as unrepaired."""
+    if any(c.name == flaw.check and c.status in _OPEN for c in report.checks):
+        return "Not settled"
+    has_step = any(step.check == flaw.check for step in report.headline.correction.steps)
+    return "Not fully repaired" if has_step else "Not repaired"
+
+
+def _left(report: "Report", does_not: str) -> str:
+    clauses = {
+        "Not repaired": f"{does_not} repair {{}}",
+        "Not fully repaired": f"{does_not} fully repair {{}}",
+        "Not settled": "{} could not be settled",
+    }
+    checks: dict[str, dict[str, None]] = {}
+    for flaw in report.headline.correction.unrepaired:
+        checks.setdefault(shortfall(flaw, report), {})[flaw.check] = None
+    return "; ".join(clauses[how].format(joined(names)) for how, names in checks.items())
 
 
 def open_questions(report: "Report") -> list[Finding]:

@@ -56,7 +56,8 @@ def _lead(report: "Report") -> Iterator[Block]:
     if caveats := words.caveats(report):
         yield Paragraph(" ".join(caveats))
     if unrepaired := report.headline.correction.unrepaired:
-        yield Bullets([f"Not repaired: {flaw.title} {flaw.reason}" for flaw in unrepaired])
+        lines = [(f"{words.shortfall(f, report)}:", f.title, f.reason) for f in unrepaired]
+        yield Bullets([" ".join(filter(None, line)) for line in lines])
     asked = words.open_questions(report)
     # Questions lead only if the gravest finding asks one, so that they hide nothing graver.
     gravest = next((finding for finding in report.findings if finding.counts), None)
