@@ -10,7 +10,8 @@ from auditkit.analysis.ablation import Columns, group_name
 from auditkit.analysis.confounding.strata import Strata, strata_of
 from auditkit.analysis.correlation import correlated_groups, unit_ranks
 from auditkit.analysis.shapley import Explained, explained_numbers, shapley_values
-from auditkit.analysis.shuffling import one_row_each, shuffled_samples
+from auditkit.analysis.shuffling import shuffled_samples
+from auditkit.analysis.thinning import thinned
 from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
@@ -20,6 +21,8 @@ _COLUMNS = ["site", "group", "drop", "low", "high", "attribution"]
 _MOST_GROUPS, _MOST_SITES, _MOST_CANDIDATES = 15, 6, 100
 _ROWS_SHUFFLED, _ROWS_EXPLAINED, _BACKGROUND = 1000, 200, 4
 _PREDICTIONS_TO_CHOOSE = 6000
+# A model that is too slow to refit is also asked for fewer predictions.
+_THRIFT = 4
 # The columns of a wide table are copied for every prediction, so fewer rows are explained.
 _CELLS_EXPLAINED, _FEWEST_EXPLAINED = 20_000, 20
 _RESAMPLES = 200
@@ -31,12 +34,15 @@ def reliance_table(evaluation: Evaluation) -> pd.DataFrame:
     `drop`, with `low` and `high`, is what the headline metric loses when the group is shuffled,
     at a site among its own rows. `attribution` is the mean absolute SHAP value. The sites are the
     strata of the first confounder. It takes one split's model and at most about 60,000
-    predictions, and is empty unless there is a model of columns.
+    predictions, or 20,000 once `max_refits` is tight. It is empty unless there is a model of
+    columns.
     """
     if evaluation.roles.modality != "table" or not (evaluation.can_predict and evaluation.features):
         return pd.DataFrame(columns=_COLUMNS)
     rng = evaluation.rng("reliance")
-    bounded = _bounded(evaluation, rng)
+    ration = evaluation.source.ration
+    thrift = _THRIFT if ration and ration.is_tight else 1
+    bounded, ablated, odds = thinned(evaluation, _ROWS_SHUFFLED // thrift, rng)
     (split,) = bounded.splits
     if split.test.size < 2:
         return pd.DataFrame(columns=_COLUMNS)
@@ -45,16 +51,17 @@ def reliance_table(evaluation: Evaluation) -> pd.DataFrame:
         output = bounded.predict(split, table, scores_suffice=True)
         return explained_numbers(output, bounded.labels)[0]
 
-    groups, n_groups = _leading_groups(bounded, function, rng)
-    size = np.clip(_CELLS_EXPLAINED // len(bounded.inputs), _FEWEST_EXPLAINED, _ROWS_EXPLAINED)
+    most = _ROWS_EXPLAINED // thrift
+    groups, n_groups = _leading_groups(bounded, function, most, rng)
+    size = np.clip(_CELLS_EXPLAINED // len(bounded.inputs), _FEWEST_EXPLAINED, most)
     explained = rng.permutation(split.test)[:size]
     sizes = _sizes(function, bounded.frame(explained), groups, _BACKGROUND, rng)
     order = np.argsort(-sizes.mean(axis=0), kind="stable")
     groups, sizes = [groups[at] for at in order], sizes[:, order]
-    lines = list(_lines(bounded, None, groups, explained, sizes))
+    lines = list(_lines(ablated, odds, None, groups, explained, sizes))
     confounder = next(iter(evaluation.roles.confounders), None)
     if confounder is not None:
-        lines += _lines(bounded, strata_of(bounded, confounder), groups, explained, sizes)
+        lines += _lines(ablated, odds, strata_of(bounded, confounder), groups, explained, sizes)
     table = pd.DataFrame([line[1:] for line in lines], columns=_COLUMNS[1:])
     table.insert(0, "site", pd.Series([line[0] for line in lines], dtype=object))
     table.attrs = {
@@ -62,7 +69,7 @@ def reliance_table(evaluation: Evaluation) -> pd.DataFrame:
         "confounder": confounder,
         "groups": n_groups,
         "ablation": "permutation",
-        "ablation_rows": int(split.test.size),
+        "ablation_rows": int(ablated.test_rows.size),
         "attribution": "permutation SHAP",
         "attribution_rows": len(explained),
         "scale": explained_numbers(bounded.output(split, split.test), bounded.labels)[1],
@@ -70,20 +77,8 @@ def reliance_table(evaluation: Evaluation) -> pd.DataFrame:
     return table
 
 
-def _bounded(evaluation: Evaluation, rng: np.random.Generator) -> Evaluation:
-    """The first split, with at most about 1,000 test rows. Queries stay whole."""
-    first = one_row_each(replace(evaluation, splits=evaluation.splits[:1]), _ROWS_SHUFFLED)
-    (split,) = first.splits
-    kept: Array = rng.permutation(split.test.size)[:_ROWS_SHUFFLED]
-    if query := first.roles.query:
-        coded = codes(first.table[query].take(split.test))
-        order = np.argsort(rng.permutation(coded.max() + 1)[coded], kind="stable")
-        kept = np.isin(coded, coded[order[:_ROWS_SHUFFLED]])
-    return replace(first, splits=(replace(split, test=np.sort(split.test[kept])),))
-
-
 def _leading_groups(
-    evaluation: Evaluation, function: Explained, rng: np.random.Generator
+    evaluation: Evaluation, function: Explained, most: int, rng: np.random.Generator
 ) -> tuple[list[Columns], int]:
     """The groups with the largest SHAP values in a rough first pass, and how many there are."""
     frame = evaluation.frame(rng.permutation(evaluation.test_rows))
@@ -95,7 +90,7 @@ def _leading_groups(
     groups = correlated_groups(frame[names], rng)
     n_groups = len(groups) + len(evaluation.features) - len(names)
     if len(groups) > _MOST_GROUPS:
-        rough = frame.head(min(_PREDICTIONS_TO_CHOOSE // (2 * len(groups)), _ROWS_EXPLAINED))
+        rough = frame.head(min(_PREDICTIONS_TO_CHOOSE // (2 * len(groups)), most))
         sizes = _sizes(function, rough, groups, 1, rng).mean(axis=0)
         groups = [groups[at] for at in np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]]
     return groups, n_groups
@@ -119,6 +114,7 @@ def _sizes(
 
 def _lines(
     evaluation: Evaluation,
+    odds: Array | None,
     strata: Strata | None,
     groups: list[Columns],
     explained: Array,
@@ -126,7 +122,10 @@ def _lines(
 ) -> Iterator[tuple[object, ...]]:
     before, metric = evaluation.sample, evaluation.metric
     coded = np.zeros(len(evaluation.table), dtype=np.int8) if strata is None else strata.codes
-    afters = shuffled_samples(evaluation, groups, coded)
+    afters = shuffled_samples(evaluation, groups, coded, odds)
+    if odds is not None:
+        weights = odds[before.identities] * before.mass
+        before, *afters = (replace(sample, weights=weights) for sample in (before, *afters))
     for code in [0] if strata is None else strata.largest(before, _MOST_SITES):
         is_here, at_site = coded[before.identities] == code, sizes[coded[explained] == code]
         for at, group in enumerate(groups):

@@ -32,9 +32,12 @@ def shuffled(
 
 
 def shuffled_samples(
-    evaluation: Evaluation, groups: Sequence[tuple[str, ...]], strata: Array
+    evaluation: Evaluation, groups: Sequence[tuple[str, ...]], strata: Array, odds: Array | None
 ) -> list[Sample]:
-    """For one split, the sample that `shuffled` gives for each group, in few calls of the model."""
+    """For one split, the sample that `shuffled` gives for each group, in few calls of the model.
+
+    Given `odds`, one for each table row, values are drawn in proportion to them, and not dealt.
+    """
     (split,), rows = evaluation.splits, evaluation.test_rows
     frame = evaluation.frame(rows)
     samples: list[Sample] = []
@@ -42,7 +45,7 @@ def shuffled_samples(
     for first in range(0, len(groups), at_once):
         frames = []
         for group in groups[first : first + at_once]:
-            donors = np.searchsorted(rows, _donors(evaluation, group, strata))
+            donors = np.searchsorted(rows, _donors(evaluation, group, strata, odds))
             frames.append(filled(frame, frame, dict.fromkeys(group, donors)))
         output = evaluation.predict(
             split,
@@ -54,12 +57,21 @@ def shuffled_samples(
     return samples
 
 
-def _donors(evaluation: Evaluation, columns: tuple[str, ...], strata: Array | None) -> Array:
+def _donors(
+    evaluation: Evaluation,
+    columns: tuple[str, ...],
+    strata: Array | None,
+    odds: Array | None = None,
+) -> Array:
     """For each test row, the table row whose values it is dealt."""
     rng, rows = evaluation.rng(f"shuffle {columns}"), evaluation.test_rows
     donors = rows.copy()
     for members in [slice(None)] if strata is None else positions_by_code(strata[rows]):
-        donors[members] = rng.permutation(rows[members])
+        pool = rows[members]
+        if odds is None or not pool.size:
+            donors[members] = rng.permutation(pool)
+        else:
+            donors[members] = rng.choice(pool, pool.size, p=odds[pool] / odds[pool].sum())
     return donors
 
 

@@ -42,6 +42,11 @@ class Ration:
         self.granted |= new
         return True
 
+    @property
+    def is_tight(self) -> bool:
+        """Whether a fit was refused, or none is left."""
+        return bool(self.refused) or len(self.granted) >= self.most
+
     def keep(self, claimant: Claimant, fits: Fits) -> None:
         """Set these fits aside, if there is room for all of them."""
         if self._has_room_for(fits):
