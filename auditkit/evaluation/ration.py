@@ -18,6 +18,8 @@ class Ration:
         The fits that are set aside for claimants whose turn has not come.
     refused
         The fits that each claimant asked for in vain.
+    refusals
+        How often any claimant was refused.
     is_open
         Whether any fit is granted that was not before.
     """
@@ -26,6 +28,7 @@ class Ration:
     granted: Fits = frozenset()
     kept: dict[Claimant, Fits] = field(default_factory=dict)
     refused: dict[Claimant, Fits] = field(default_factory=dict)
+    refusals: int = 0
     is_open: bool = True
     _served: Claimant = ("", None)
 
@@ -34,9 +37,15 @@ class Ration:
         new = frozenset(fits) - self.granted
         if new and not (self.is_open and self._has_room_for(new)):
             self.refused[self._served] = self.refused.get(self._served, frozenset()) | new
+            self.refusals += 1
             return False
         self.granted |= new
         return True
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether a fit was refused, or none is left."""
+        return bool(self.refused) or len(self.granted) >= self.most
 
     def keep(self, claimant: Claimant, fits: Fits) -> None:
         """Set these fits aside, if there is room for all of them."""
