@@ -10,7 +10,7 @@ CUT = "It needs more refits than max_refits has left."
 
 @dataclass(frozen=True)
 class Doubt:
-    """`is_stopped` if a crash or the cap kept the check from deciding, and not its inputs."""
+    """`is_stopped` if the check crashed, or if the cap kept it from judging a flaw that it saw."""
 
     left: Unrepaired
     is_stopped: bool
@@ -28,8 +28,16 @@ def cut(ruling: Ruling) -> Ruling:
 
 def doubt_in(check: str, ruling: Ruling) -> Doubt | None:
     """The doubt in a ruling that was cut, or that saw a flaw and could not say if it matters."""
-    is_seen = (ruling.pricing is not None or ruling.signal.needs_price) and not ruling.is_excused
-    if ruling.outcome != "inconclusive" or not (ruling.is_cut or is_seen):
+    if ruling.outcome != "inconclusive" or not (ruling.is_cut or _saw_a_flaw(ruling)):
         return None
-    title = ruling.signal.title
-    return Doubt(Unrepaired(check, title, ruling.why.removeprefix(title).strip()), ruling.is_cut)
+    title, reason = ruling.signal.title, ruling.why.removeprefix(ruling.signal.title).strip()
+    return Doubt(Unrepaired(check, title, reason), is_stopped(ruling))
+
+
+def is_stopped(ruling: Ruling) -> bool:
+    """Whether only the cap left open a flaw that was seen. The audit must then not pass."""
+    return ruling.is_cut and not ruling.is_flagged and _saw_a_flaw(ruling)
+
+
+def _saw_a_flaw(ruling: Ruling) -> bool:
+    return (ruling.pricing is not None or ruling.signal.needs_price) and not ruling.is_excused

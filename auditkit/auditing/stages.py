@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditkit.auditing.budget import shares
-from auditkit.auditing.doubts import CUT, Doubt, cut, doubt_in
+from auditkit.auditing.doubts import CUT, Doubt, cut, doubt_in, is_stopped
 from auditkit.auditing.findings import by_cause, finding_of, result_of
 from auditkit.auditing.judge import Judge, Ruling, adjusted, follows_from
 from auditkit.auditing.pricing import following, whose
@@ -67,7 +67,6 @@ class Proceedings:
             self.results.append(replace(result, required=is_required))
 
     def _try(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
-        refusals = self.reported.source.refusals
         try:
             return self._run(check, alpha, options)
         except InputError:
@@ -76,11 +75,10 @@ class Proceedings:
             result = _ended(check, "inconclusive", f"It could not be run: {error}.")
         except Exception as error:  # noqa: BLE001  One crash must not lose the other checks.
             result = _ended(check, "errored", f"{type(error).__name__}: {error}")
-        is_cut = self.reported.source.refusals > refusals
         if check.stage != "model":
             left = Unrepaired(check.name, f"{check.name} did not finish.", result.reason or "")
-            self.doubts.append(Doubt(left, is_cut or result.status == "errored"))
-        return replace(result, required=is_cut)
+            self.doubts.append(Doubt(left, result.status == "errored"))
+        return result
 
     def _run(self, check: Check, alpha: float, options: Mapping[str, Any]) -> CheckResult:
         self._serve(check, None)
@@ -97,11 +95,13 @@ class Proceedings:
         if check.stage != "model":
             made = [repair for repair in repaired.repairs if repair not in self.current.repairs]
             self.current = repaired if seen is self.current else following(self.current, made)
-        is_stopped = any(ruling.is_cut and not ruling.is_flagged for ruling in rulings)
-        if (is_stopped or check.family == "requirements") and check.name not in self._causes():
+        is_open = any(ruling.is_cut and not ruling.is_flagged for ruling in rulings)
+        if (is_open or check.family == "requirements") and check.name not in self._causes():
             # To waive one finding does not settle another that is in doubt.
             rulings = [ruling for ruling in rulings if ruling.outcome == "inconclusive"] or rulings
-        result = replace(result_of(check, rulings, alpha, seen), required=is_stopped)
+        result = replace(
+            result_of(check, rulings, alpha, seen), required=any(map(is_stopped, rulings))
+        )
         if sampled and result.reason:
             return replace(result, reason=f"{result.reason} Sampled: {sampled}.")
         return result

@@ -84,7 +84,7 @@ class CheckResult:
     """How a check ended, and why. `alpha` is its share of the false-alarm budget.
 
     A `required` check must conclude for the audit to pass: it was asked for by name, or
-    `max_refits` kept it from deciding.
+    `max_refits` kept it from judging a flaw that it saw.
     """
 
     name: str

@@ -60,7 +60,7 @@ def audited(flaws, most):
 
 @pytest.mark.parametrize(
     "flaws",
-    ["", "pooled", "entities newcomers", "leak entities newcomers", "leak time", "time folds"],
+    ["", "entities newcomers", "leak entities newcomers", "leak time", "time folds"],
 )
 def test_a_cap_never_passes_or_completes_what_a_free_audit_would_not(flaws):
     free, needed = audited(flaws, None)
@@ -72,6 +72,16 @@ def test_a_cap_never_passes_or_completes_what_a_free_audit_would_not(flaws):
             assert report.headline == free.headline
         if most >= needed:
             assert (report.verdict, report.checks) == (free.verdict, free.checks)
+
+
+@pytest.mark.parametrize("flaws", ["", "pooled"])
+def test_a_search_that_is_cut_stops_a_pass_only_where_it_is_required(flaws):
+    report, _ = audited(flaws, 0)
+    (search,) = (result for result in report.checks if result.name == "preprocessing-leak")
+    assert (report.verdict, search.status) == ("pass", "inconclusive")
+    assert "cut refits that preprocessing-leak asked for" in report.notes[0]
+    strict = ak.audit(max_refits=0, require="preprocessing-leak", **planted(flaws))
+    assert strict.verdict == "inconclusive"
 
 
 def test_the_reader_is_told_which_check_the_cap_stopped(tmp_path):
@@ -101,7 +111,8 @@ def test_a_cap_does_not_hide_what_a_model_that_can_also_transform_saw(most, verd
     given = planted("")
     table = pd.concat([given["train"], given["data"]])
     model = wrap(LinearDiscriminantAnalysis().fit(table[FEATURES], table["y"]))
-    assert ak.audit(max_refits=most, **given | {"model": model}).verdict == verdict
+    given |= {"model": model, "require": "preprocessing-leak"}
+    assert ak.audit(max_refits=most, **given).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Long samples are worked on in blocks, which must change no result."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
