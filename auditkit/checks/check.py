@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditkit.checks.needs import NEEDS, Need
+from auditkit.checks.scopes import SCOPES, Scope
 from auditkit.checks.signal import Signal
 from auditkit.errors import InputError, suggestion
 from auditkit.evaluation.evaluation import Evaluation
@@ -25,6 +26,7 @@ class Check:
     tests: bool
     alpha: float | None
     search: Search
+    scope: Scope
 
     @property
     def doc(self) -> str:
@@ -58,6 +60,7 @@ def check(
     needs: Sequence[str | Need] = (),
     tests: bool = True,
     alpha: float | None = None,
+    scope: str | Scope = "every-row",
 ) -> Callable[[Search], Check]:
     """Make a check of a function that takes an Evaluation and yields Signals. Provisional.
 
@@ -77,6 +80,9 @@ def check(
         Whether it yields tests or prices, and so takes a share of the false-alarm budget.
     alpha
         A fixed share of that budget, in place of an equal one.
+    scope
+        The rows that it must see, where the table streams and only a sample is held. With
+        "every-row" it can flag on a sample, but not pass. With "sample" it can do both.
     """
     if stage not in STAGES:
         raise InputError(f"There is no stage {stage!r}. {suggestion(stage, STAGES)}")
@@ -85,8 +91,14 @@ def check(
             raise InputError(f"There is no need {need!r}. {suggestion(need, NEEDS)}")
     resolved = tuple(NEEDS[need] if isinstance(need, str) else need for need in needs)
 
+    if not isinstance(scope, Scope) and scope not in SCOPES:
+        raise InputError(f"There is no scope {scope!r}. {suggestion(str(scope), SCOPES)}")
+    seen = SCOPES[scope] if isinstance(scope, str) else scope
+    if seen.cut_by and stage != "model":
+        raise InputError(f"Merged rows cannot be repaired, so scope={scope!r} needs stage='model'.")
+
     def declare(search: Search) -> Check:
         name = search.__name__.replace("_", "-")
-        return Check(name, family, stage, about, resolved, tests, alpha, search)
+        return Check(name, family, stage, about, resolved, tests, alpha, search, seen)
 
     return declare

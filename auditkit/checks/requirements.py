@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from auditkit.analysis.groupings import grouping
 from auditkit.checks.check import Check, check
+from auditkit.checks.scopes import Scope
 from auditkit.checks.signal import Signal
+from auditkit.data.roles import Roles
 from auditkit.data.validation import require_columns
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.registry import Metric, get
 from auditkit.stats.measuring import measure_groups
+from auditkit.stats.merged.cells import stand_ins
 from auditkit.stats.notation import capital, metric_name, with_interval
 from auditkit.stats.results import Estimate
 
@@ -40,11 +43,15 @@ class Requirement:
         is_minimum = match["sense"] in (">=", "at least")
         return cls(get(match["metric"]), is_minimum, float(match["bound"]), match["by"])
 
+    def columns(self, roles: Roles) -> tuple[str, ...]:
+        """The columns in each of whose levels it must hold."""
+        return roles.subgroups if self.by == "subgroup" else (self.by,) if self.by else ()
+
     def signals(self, evaluation: Evaluation) -> Iterator[Signal]:
         if self.by is None:
             yield self._judged(evaluation.score(self.metric), "", ())
             return
-        columns = evaluation.roles.subgroups if self.by == "subgroup" else (self.by,)
+        columns = self.columns(evaluation.roles)
         if not columns:
             raise InputError("A requirement is about every subgroup. Pass subgroups= too.")
         require_columns(evaluation.table, "a requirement", columns, "the table")
@@ -85,8 +92,12 @@ class Requirement:
 
 def requirements_check(texts: Sequence[str]) -> Check:
     parsed = [Requirement.parse(text) for text in texts]
+    scope = Scope(
+        cut_by=lambda roles: tuple(dict.fromkeys(c for r in parsed for c in r.columns(roles))),
+        fits=lambda e: not any(stand_ins([e.sample], each.metric) for each in parsed),
+    )
 
-    @check(family="requirements", needs=("yours",), tests=False)
+    @check(family="requirements", needs=("yours",), tests=False, scope=scope)
     def requirements(evaluation: Evaluation) -> Iterator[Signal]:
         """Does the whole 95% interval of each required metric meet its bound?"""
         for requirement in parsed:

@@ -7,10 +7,12 @@ from auditkit.data.partitions.matching import Overlap
 
 @dataclass(frozen=True)
 class Census:
-    """Counts of copies and of shared entities.
+    """Counts on all rows. The defaults are those of a table that is held whole.
 
     Attributes
     ----------
+    sampled
+        The sides, such as "test" and "train", of which some rows are not held.
     compared
         The columns in which copies are equal.
     thinning
@@ -23,8 +25,9 @@ class Census:
         Whether each sampled test row is held with its copy, and with all the rows of its entity.
     """
 
-    compared: tuple[str, ...]
-    thinning: float
+    sampled: frozenset[str] = frozenset()
+    compared: tuple[str, ...] = ()
+    thinning: float = 1
     copies: Overlap | None = None
     entities: Overlap | None = None
     repeated: Overlap | None = None

@@ -62,7 +62,8 @@ def across_split(
         check_kinds(held, [roles.entity])
         entities = overlap(test, train, [roles.entity], known_only=True)
         entities = replace(entities, total=sides.drawn["test"].total)
-    census = Census(tuple(compared), sides.drawn["train"].total / len(held[1]), copies, entities)
+    thinning = sides.drawn["train"].total / len(held[1])
+    census = Census(compared=tuple(compared), thinning=thinning, copies=copies, entities=entities)
     if sides.drawn["train"].is_whole:
         return sides, census
     if roles.entity and entities and entities.rows:
@@ -118,8 +119,8 @@ def within_table(
             drawn.has_whole_units,
         )
     return sides, Census(
-        tuple(compared),
-        drawn.total / len(drawn.rows),
+        compared=tuple(compared),
+        thinning=drawn.total / len(drawn.rows),
         repeated=repeated,
         has_whole_copies=has_pairs,
         has_whole_entities=drawn.has_whole_units,

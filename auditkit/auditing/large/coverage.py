@@ -9,26 +9,19 @@ from auditkit.analysis.slices import subgroup_table
 from auditkit.auditing.exhibits import curves, exhibit_of
 from auditkit.auditing.large.survey import Survey
 from auditkit.auditing.verdict import verdict_of
-from auditkit.checks.wording import share
 from auditkit.data.sample import Array
-from auditkit.errors import listing
-from auditkit.evaluation.census import Census
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.report.parts import CheckResult, Correction, Finding, Step
 from auditkit.report.report import Report
 from auditkit.stats.merged.cells import stand_ins
 from auditkit.stats.notation import number
 
-# These look for a tie between particular rows, which sampling cuts.
-_NEED_PAIRS = ("near-duplicates", "resampled-before-split", "target-encoding-leak")
-_FEW_COPIES = 0.01
-
 
 def with_coverage(report: Report, survey: Survey, repaired: Evaluation) -> Report:
     """The report, saying of each result which rows it rests on."""
-    positions, doubts = survey.sides.positions(), _blind_spots(survey, repaired)
-    findings = tuple(_finding(f, survey, doubts.get(f.check), positions) for f in report.findings)
-    checks = tuple(_result(result, survey, doubts.get(result.name)) for result in report.checks)
+    positions = survey.sides.positions()
+    findings = tuple(_finding(f, survey, repaired, positions) for f in report.findings)
+    checks = tuple(_result(result, survey, repaired) for result in report.checks)
     headline, correction = report.headline, report.headline.correction
     if survey.merged and correction.steps:
         first = Step(None, "on the sample", "rescoring", survey.sample.score())
@@ -58,51 +51,21 @@ def _sample(survey: Survey) -> str:
     return f"a sample of {' and '.join(sizes)}"
 
 
-def _scope(check: str, survey: Survey, doubt: str | None) -> str:
-    census, sample = survey.sample.census, _sample(survey)
-    if census and check == "duplicate-rows" and census.repeated:
-        repeated = share(census.repeated.rows, census.repeated.total)
-        return f"That is in {sample}. In all, {repeated} rows have an exact copy."
-    counts = {"duplicate-rows": census.copies, "entity-overlap": census.entities} if census else {}
-    if (counted := counts.get(check)) and (counted.rows or not doubt):
-        return f"All rows were counted; any test or price is on {sample}."
-    return f"That is in {sample}."
+def _caveats(check: str, survey: Survey, repaired: Evaluation) -> tuple[str, str | None]:
+    """Which rows the check saw, and why they could hide or understate what all the rows hold."""
+    scope, sample = survey.scopes[check], _sample(survey)
+    return scope.counted(repaired, sample) or f"That is in {sample}.", scope.doubt(repaired)
 
 
-def _blind_spots(survey: Survey, repaired: Evaluation) -> dict[str, str]:
-    """Why the sample could hide from a check, or understate, what all the rows hold."""
-    census, drawn = survey.sample.census, survey.sides.drawn
-    if census is None or all(drawn[side].is_whole for side in drawn if side != "fresh"):
-        return {}
-    cut = _NEED_PAIRS if census.thinning > 1 else ("target-encoding-leak",)
-    doubts = dict.fromkeys(cut, "Sampling cuts most ties between rows, so it can hide this flaw.")
-    if census.thinning > 1 and (doubt := _uncounted_copies(census, repaired)):
-        doubts["duplicate-rows"] = doubt
-    if not census.has_whole_entities:
-        doubts["entity-overlap"] = (
-            "The sample holds only some rows of each entity, so a refit may understate the price."
-        )
-    return doubts
-
-
-def _uncounted_copies(census: Census, repaired: Evaluation) -> str | None:
-    if census.repeated and census.repeated.share >= _FEW_COPIES and not census.has_whole_copies:
-        return "The sample parts most copies, so it understates them and their price."
-    if dropped := [column for column in census.compared if column not in repaired.features]:
-        return f"Most copies that differ in {listing(dropped)}, which a repair removes, go unseen."
-    if repaired.roles.text:
-        return "Most copies that differ in case or spacing go unseen."
-    return None
-
-
-def _result(result: CheckResult, survey: Survey, doubt: str | None) -> CheckResult:
+def _result(result: CheckResult, survey: Survey, repaired: Evaluation) -> CheckResult:
     if result.status in ("skipped", "errored", "flagged") or result.name in survey.on_all_rows:
         return result
-    reason = " ".join(filter(None, [result.reason, _scope(result.name, survey, doubt), doubt]))
+    seen, doubt = _caveats(result.name, survey, repaired)
+    reason = " ".join(filter(None, [result.reason, seen, doubt]))
     return replace(result, status="inconclusive" if doubt else result.status, reason=reason)
 
 
-def _finding(finding: Finding, survey: Survey, doubt: str | None, positions: Array) -> Finding:
+def _finding(finding: Finding, survey: Survey, repaired: Evaluation, positions: Array) -> Finding:
     if finding.check in survey.on_all_rows:
         return finding
     evidence = {
@@ -111,10 +74,8 @@ def _finding(finding: Finding, survey: Survey, doubt: str | None, positions: Arr
         else value
         for name, value in finding.evidence.items()
     }
-    said = [finding.title, _scope(finding.check, survey, doubt)]
-    if doubt and finding.check not in _NEED_PAIRS:
-        said.append(doubt)
-    return replace(finding, title=" ".join(said), evidence=evidence)
+    title = " ".join(filter(None, [finding.title, *_caveats(finding.check, survey, repaired)]))
+    return replace(finding, title=title, evidence=evidence)
 
 
 def _summary(survey: Survey, correction: Correction) -> str:

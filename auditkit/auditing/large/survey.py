@@ -8,7 +8,7 @@ from typing import Any
 from auditkit.analysis.copies.streamed import across_split, within_table
 from auditkit.auditing.selection import Selection
 from auditkit.auditing.settings import Settings
-from auditkit.checks.requirements import Requirement
+from auditkit.checks.scopes import Scope
 from auditkit.data.models import adapt
 from auditkit.data.partitions.opening import HOLD_IT, Streams
 from auditkit.data.roles import Roles
@@ -19,15 +19,12 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.large.merged import Merged, can_merge, merged_evaluations
 from auditkit.evaluation.large.sampled import Sides, assembled, sides_of
 from auditkit.metrics.registry import get
-from auditkit.stats.merged.cells import stand_ins
 
 _NEED_EVERY_ROW_HELD = {
     "predictions_file": "join the predictions to the table first",
     "ledger": "leave it out",
     "repaired": "leave it out",
 }
-# Cells keep all that these read of a binary task, and a sample holds little of a rare class.
-_OF_BINARY_OUTPUT = ("misleading-metric", "miscalibration")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +38,7 @@ class Survey:
     sides: Sides
     merged: dict[tuple[str, ...], Merged]
     on_all_rows: dict[str, Evaluation]
+    scopes: dict[str, Scope]
 
 
 def surveyed(
@@ -59,42 +57,33 @@ def surveyed(
     if isinstance(settings.cv, list | tuple):
         raise InputError("cv lists positions, but only a sample is held. Pass a splitter.")
     roles = Roles.among(vars(settings))
-    required = [Requirement.parse(text) for text in settings.requirements]
-    named = [
-        (each.by,) if each.by != "subgroup" else roles.subgroups for each in required if each.by
-    ]
-    cuts = {
-        "small-test-set": (),
-        "subgroup-gap": roles.subgroups,
-        "selection-disparity": roles.subgroups,
-        "requirements": tuple(dict.fromkeys(column for columns in named for column in columns)),
-    }
-    template = streams.tables["data"].template
-    require_columns(
-        template, "a requirement", set(cuts["requirements"]) - {*roles.subgroups}, "the table"
-    )
+    scopes = {check.name: check.scope for check in selection.checks}
+    cuts = {name: scope.cut_by(roles) for name, scope in scopes.items() if scope.cut_by}
+    for name, columns in cuts.items():
+        others = set(columns) - set(roles.subgroups)
+        require_columns(streams.tables["data"].template, name, others, "the table")
     announce("drawing a sample")
-    sides = sides_of(streams, roles, settings.seed, cuts["requirements"])
+    sides = sides_of(streams, roles, settings.seed, [name for by in cuts.values() for name in by])
     announce("matching all rows")
     sides, census = _counted(sides, roles, selection, options)
     announce("reading and predicting")
     sample, notes = assembled(sides, roles, **options)
-    sample = replace(sample, census=census)
+    sampled = frozenset(side for side, drawn in sides.drawn.items() if not drawn.is_whole)
+    sample = replace(sample, census=replace(census, sampled=sampled))
     if not can_merge(sample, sides):
-        is_exact = sides.drawn["test"].is_whole and not sample.refits
+        is_exact = "test" not in sampled and not sample.refits
         sample = _with_share_of_budget(sample, sides)
-        return Survey(sample, sides, {}, dict.fromkeys(cuts if is_exact else (), sample)), notes
+        exact = {name: sample for name in cuts if is_exact and scopes[name].fits(sample)}
+        return Survey(sample, sides, {}, exact, scopes), notes
     announce("scoring all rows")
     ways = [*((column,) for column in roles.subgroups), *cuts.values()]
     merged = merged_evaluations(sample, sides, ways, metric=settings.metric)
     whole = merged[()]
-    if whole.labels.task == "binary":
-        cuts |= dict.fromkeys(_OF_BINARY_OUTPUT, ())
-    if any(stand_ins([whole.cells], each.metric) for each in required):
-        del cuts["requirements"]
     sample = replace(sample, metric=whole.metric, why_metric=whole.why_metric)
-    on_all_rows: dict[str, Evaluation] = {c: merged[by] for c, by in cuts.items() if by in merged}
-    return Survey(_with_share_of_budget(sample, sides), sides, merged, on_all_rows), notes
+    on_all_rows: dict[str, Evaluation] = {
+        name: merged[by] for name, by in cuts.items() if by in merged and scopes[name].fits(whole)
+    }
+    return Survey(_with_share_of_budget(sample, sides), sides, merged, on_all_rows, scopes), notes
 
 
 def _with_share_of_budget(sample: Evaluation, sides: Sides) -> Evaluation:
@@ -109,7 +98,7 @@ def _with_share_of_budget(sample: Evaluation, sides: Sides) -> Evaluation:
 
 def _counted(
     sides: Sides, roles: Roles, selection: Selection, options: dict[str, Any]
-) -> tuple[Sides, Census | None]:
+) -> tuple[Sides, Census]:
     template = sides.tables["test"].template
     model = None if options["model"] is None else adapt(options["model"])
     fitted_on = model.features_in(template.columns) if model and model.features else None
@@ -123,4 +112,4 @@ def _counted(
     has_output = roles.scores is not None or roles.predictions is not None
     if options["cv"] is not None or not (has_output or (model and model.is_fitted)):
         return within_table(sides, roles, inputs, options["seed"])
-    return sides, None
+    return sides, Census()

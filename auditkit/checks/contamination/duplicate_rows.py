@@ -14,17 +14,47 @@ from auditkit.checks.contamination.copied_rows import (
     on_media,
     too_rare,
 )
+from auditkit.checks.scopes import Scope, all_counted
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share
 from auditkit.data.partitions.matching import Overlap
+from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import KeepTogether
 
 _SATURATED = 0.9
+_FEW_COPIES = 0.01
 _ON_TRAINING_ROWS = "The model is evaluated on its training rows"
 
 
-@check(family="contamination", stage="rows", about="data", needs=("train", "inputs"))
+def _uncounted(evaluation: Evaluation) -> str | None:
+    census = evaluation.census
+    if census.thinning <= 1:
+        return None
+    if census.repeated and census.repeated.share >= _FEW_COPIES and not census.has_whole_copies:
+        return "The sample parts most copies, so it understates them and their price."
+    if dropped := [column for column in census.compared if column not in evaluation.features]:
+        return f"Most copies that differ in {listing(dropped)}, which a repair removes, go unseen."
+    if evaluation.roles.text:
+        return "Most copies that differ in case or spacing go unseen."
+    return None
+
+
+def _counted(evaluation: Evaluation, sample: str) -> str | None:
+    if repeated := evaluation.census.repeated:
+        many = share(repeated.rows, repeated.total)
+        return f"That is in {sample}. In all, {many} rows have an exact copy."
+    copies = evaluation.census.copies
+    return all_counted(sample) if copies and (copies.rows or not _uncounted(evaluation)) else None
+
+
+@check(
+    family="contamination",
+    stage="rows",
+    about="data",
+    needs=("train", "inputs"),
+    scope=Scope(_uncounted, _counted),
+)
 def duplicate_rows(
     evaluation: Evaluation,
     *,
@@ -61,7 +91,7 @@ def duplicate_rows(
     Remove the copies before splitting, or keep them together with `auditkit.LeakFreeSplit`.
     """
     copies = Crossing.of(evaluation, copy_search(evaluation).exact_groups(evaluation))
-    counted = evaluation.census and evaluation.census.copies
+    counted = evaluation.census.copies
     if counted and counted.rows and not copies.test.size:
         yield _too_few_held(_as_counted(Signal("", "note"), evaluation), counted, least_share)
     elif not copies.test.size:
@@ -76,7 +106,7 @@ def duplicate_rows(
 
 def _as_counted(found: Signal, evaluation: Evaluation) -> Signal:
     """Where the table is a sample, the signal with the figures of all rows."""
-    counted = evaluation.census and evaluation.census.copies
+    counted = evaluation.census.copies
     if not counted or not counted.rows:
         return found
     many = share(counted.rows, counted.total)
@@ -123,7 +153,7 @@ def _in_table(copies: Crossing, least: float, serious: float, agreement_floor: f
     evaluation, frame = copies.evaluation, table.compared(copies.evaluation)
     expected = chance.expected_share(evaluation, frame)
     found = copied(copies, "exact", share_by_chance=expected, compared_columns=list(frame.columns))
-    found, counted = _as_counted(found, evaluation), evaluation.census and evaluation.census.copies
+    found, counted = _as_counted(found, evaluation), evaluation.census.copies
     if (counted if counted and counted.rows else copies).share < least:
         return too_rare(found, least)
     if chance.are_impossible(copies, frame, evaluation.test_rows):

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from auditkit.checks.check import check
+from auditkit.checks.scopes import Scope, all_counted
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.partitions.matching import Overlap
@@ -8,9 +9,22 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.repairs.grouping import KeepTogether
 from auditkit.evaluation.splits import crossing_rows
 
+_PARTED = "The sample holds only some rows of each entity, so a refit may understate the price."
+_SCOPE = Scope(
+    doubt=lambda e: _PARTED if e.roles.entity and not e.census.has_whole_entities else None,
+    counted=lambda e, sample: all_counted(sample) if e.census.entities else None,
+)
+
 
 # Studies of people often have only dozens of them, so this test gets a larger share of the budget.
-@check(family="contamination", stage="rows", about="data", needs=("train", "entity"), alpha=0.01)
+@check(
+    family="contamination",
+    stage="rows",
+    about="data",
+    needs=("train", "entity"),
+    alpha=0.01,
+    scope=_SCOPE,
+)
 def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
     """Is one patient, user or device on both sides of the split, and does it matter?
 
@@ -36,7 +50,7 @@ def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
     assert column is not None
     assert entities is not None
     shared = crossing_rows(evaluation.splits, entities)
-    counted = (evaluation.census and evaluation.census.entities) or Overlap(
+    counted = evaluation.census.entities or Overlap(
         shared.size, len(set(entities[shared])), evaluation.test_rows.size
     )
     if not counted.rows:

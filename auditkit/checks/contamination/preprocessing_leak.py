@@ -17,7 +17,7 @@ _UNSEEN = "What was done to the table beforehand does not show here: audit_proce
 _USUALLY_FREE = "A step that does not read the labels usually gains next to nothing this way."
 
 
-@check(family="contamination", stage="rows", about="data", needs=("train",))
+@check(family="contamination", stage="rows", about="data", needs=("train",), scope="sample")
 def preprocessing_leak(evaluation: Evaluation) -> Iterator[Signal]:
     """Was a fitted step, or the procedure, shown the test rows?
 
@@ -67,7 +67,7 @@ def _on_model(evaluation: Evaluation) -> Iterator[Signal]:
         why = "Predictions alone do not show what their model was fitted on: pass model=."
         yield Signal(why, "undecided")
         return
-    if evaluation.census and evaluation.census.thinning > 1 and not evaluation.refits:
+    if evaluation.census.thinning > 1 and not evaluation.refits:
         # The model would beat any refit on a sample, and know values that the sample lacks.
         yield Signal("Telling what the model was fitted on needs every train row.", "undecided")
         return

@@ -27,6 +27,7 @@ _LENIENCY = 2.5
     about="data",
     needs=("train", "inputs", "table", "classes"),
     tests=False,
+    scope="every-train-row",
 )
 def resampled_before_split(
     evaluation: Evaluation, *, least_share: float = 0.05

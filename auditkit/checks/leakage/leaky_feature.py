@@ -26,6 +26,7 @@ _SCREENS_OR_DECLARATIONS = Need(
     about="data",
     needs=(_SCREENS_OR_DECLARATIONS, "inputs"),
     tests=False,
+    scope="sample",
 )
 def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator[Signal]:
     """Does a column, its missingness or a small set of columns give the target away?

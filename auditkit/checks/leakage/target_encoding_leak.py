@@ -4,6 +4,7 @@ from dataclasses import replace
 from auditkit.analysis.leaks.encodings import leaky_encodings
 from auditkit.checks.check import check
 from auditkit.checks.leakage.wording import signal_of
+from auditkit.checks.scopes import CUTS_TIES, Scope
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
@@ -15,6 +16,7 @@ from auditkit.evaluation.evaluation import Evaluation
     about="data",
     needs=("target", "table", "train"),
     tests=False,
+    scope=Scope(doubt=lambda e: CUTS_TIES if e.census.sampled - {"fresh"} else None),
 )
 def target_encoding_leak(evaluation: Evaluation) -> Iterator[Signal]:
     """Was a column computed from the test labels?
