@@ -56,7 +56,7 @@ class Rows:
     split_is_assumed: bool = False
     validation: Array = field(default_factory=NO_ROWS.copy)
     fresh: pd.DataFrame | None = None
-    census: Census | None = None
+    census: Census = field(default_factory=Census)
 
     dropped: frozenset[str] = frozenset()
     together: Array | None = None

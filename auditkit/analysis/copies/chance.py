@@ -30,7 +30,7 @@ def chance_of_equal(frame: pd.DataFrame) -> Array:
 def expected_share(evaluation: Evaluation, frame: pd.DataFrame) -> float:
     """The share of test rows that would match a train row by that chance."""
     chance = chance_of_equal(frame)
-    scale = evaluation.census.thinning if evaluation.census else 1
+    scale = evaluation.census.thinning
     matches = [1 - (1 - chance[s.test]) ** (s.train.size * scale) for s in evaluation.splits]
     return float(np.concatenate(matches).mean())
 
@@ -51,10 +51,10 @@ def are_impossible(
     ):
         return False
     near_misses = _has_near_miss(frame, copies.groups)[np.unique(copies.groups[among])].sum()
-    if (census := copies.evaluation.census) and census.thinning > 1:
+    if (thinning := copies.evaluation.census.thinning) > 1:
         # A sample is given the copies of its rows, but meets their near misses only by luck.
         by_chance = expected_share(copies.evaluation, frame) * n_copied / copies.share
-        near_misses = max(near_misses * census.thinning, by_chance)
+        near_misses = max(near_misses * thinning, by_chance)
     return bool(near_misses * _COPIES_PER_NEAR_MISS <= leniency * n_copied)
 
 

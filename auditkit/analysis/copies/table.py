@@ -13,8 +13,7 @@ def compared(evaluation: Evaluation) -> pd.DataFrame:
     """The inputs that the model still has, without row keys."""
     if not evaluation.features:
         raise CannotScore("no input column is left to compare rows by")
-    counted = evaluation.census.compared if evaluation.census else ()
-    if kept := [column for column in counted if column in evaluation.features]:
+    if kept := [column for column in evaluation.census.compared if column in evaluation.features]:
         return evaluation.table[kept]
     return without_keys(evaluation.table[list(evaluation.features)])
 
