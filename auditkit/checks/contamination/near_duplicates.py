@@ -19,7 +19,13 @@ from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.splits import crossing_rows
 
 
-@check(family="contamination", stage="rows", about="data", needs=("train", "inputs", "target"))
+@check(
+    family="contamination",
+    stage="rows",
+    about="data",
+    needs=("train", "inputs", "target"),
+    scope="every-train-row",
+)
 def near_duplicates(
     evaluation: Evaluation, *, least_share: float = 0.01, agreement_floor: float = 0.25
 ) -> Iterator[Signal]:

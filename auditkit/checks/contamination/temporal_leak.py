@@ -23,7 +23,13 @@ _LOOKS = 2
 _BEYOND_DOUBT = 4  # Standard errors, past which a second look is not worth its refits.
 
 
-@check(family="contamination", stage="rows", about="data", needs=("train", "time", "target"))
+@check(
+    family="contamination",
+    stage="rows",
+    about="data",
+    needs=("train", "time", "target"),
+    scope="sample",
+)
 def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal]:
     """Did the model train on the test rows' future, and does it matter?
 

@@ -16,7 +16,13 @@ _FLOOR = INFORMATIVE - 0.5
 _PLAIN = 0.001
 
 
-@check(family="leakage", stage="columns", about="data", needs=("target", "table", "inputs"))
+@check(
+    family="leakage",
+    stage="columns",
+    about="data",
+    needs=("target", "table", "inputs"),
+    scope="sample",
+)
 def identifier_leak(evaluation: Evaluation) -> Iterator[Signal]:
     """Do ids, file names or row order predict the target?
 

@@ -26,7 +26,7 @@ _CONFIDENCE_FLOOR = 0.05
 _ADVICE = "Recalibrate on validation rows, as scikit-learn's CalibratedClassifierCV does."
 
 
-@check(family="scoring", needs=("classes", _PROBABILITIES))
+@check(family="scoring", needs=("classes", _PROBABILITIES), scope="output")
 def miscalibration(
     evaluation: Evaluation, *, least_slope: float = 0.8, level_error: float = 0.25
 ) -> Iterator[Signal]:

@@ -24,7 +24,7 @@ _MEANS_OVER_CLASSES = ("balanced_accuracy", "f1", "recall")
 _MEAN_ERRORS = ("mae", "mse", "rmse")
 
 
-@check(family="scoring", needs=("target",), tests=False)
+@check(family="scoring", needs=("target",), tests=False, scope="output")
 def misleading_metric(
     evaluation: Evaluation, *, rare_share: float = 0.2, least_recall: float = 0.25
 ) -> Iterator[Signal]:

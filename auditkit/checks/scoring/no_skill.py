@@ -29,7 +29,7 @@ _ADVICE = (
 )
 
 
-@check(family="scoring", needs=(_TARGET,), tests=False)
+@check(family="scoring", needs=(_TARGET,), tests=False, scope="sample")
 def no_skill(
     evaluation: Evaluation, *, least_gain: float = 0.02, previous_value: bool = True
 ) -> Iterator[Signal]:

@@ -20,7 +20,7 @@ _LIKELIHOOD_FLOOR = 0.2
 _OVERCONFIDENT_SLOPE = 0.8
 
 
-@check(family="scoring", needs=("train", "yours", _TRAIN_OUTPUT))
+@check(family="scoring", needs=("train", "yours", _TRAIN_OUTPUT), scope="sample")
 def overfitting(
     evaluation: Evaluation, *, score_gap: float = 0.05, loss_gap: float = 0.1
 ) -> Iterator[Signal]:

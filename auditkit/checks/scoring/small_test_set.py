@@ -13,7 +13,7 @@ from auditkit.stats.sizes import clusters_by_kind, rows_by_class
 _RELATIVE_WIDTH = 2.5
 
 
-@check(family="scoring", about="data", tests=False)
+@check(family="scoring", about="data", tests=False, scope="labels")
 def small_test_set(
     evaluation: Evaluation, *, fewest: int = 10, widest: float = 0.1
 ) -> Iterator[Signal]:

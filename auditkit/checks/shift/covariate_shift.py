@@ -13,7 +13,7 @@ from auditkit.stats.results import one_sided
 _FLOOR = 0.10
 
 
-@check(family="shift", about="data", needs=("table", OTHER_ROWS))
+@check(family="shift", about="data", needs=("table", OTHER_ROWS), scope="sample")
 def covariate_shift(evaluation: Evaluation) -> Iterator[Signal]:
     """Do the inputs of train or fresh rows differ from those of the test rows, and at what cost?
 

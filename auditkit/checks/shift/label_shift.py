@@ -15,7 +15,7 @@ _LOG_ODDS_FLOOR = math.log(1.5)
 _DEVIATIONS_FLOOR = 0.22
 
 
-@check(family="shift", about="data", needs=("target", OTHER_ROWS))
+@check(family="shift", about="data", needs=("target", OTHER_ROWS), scope="sample")
 def label_shift(evaluation: Evaluation) -> Iterator[Signal]:
     """Are the labels of train or fresh rows mixed differently from those of the test rows?
 

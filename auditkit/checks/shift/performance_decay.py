@@ -18,7 +18,7 @@ _DENSITY_FLOOR = 0.2
 
 
 # Inputs that stop meaning what they meant are a fact of the data, whichever model shows it.
-@check(family="shift", about="data", needs=(_LATER_ROWS,))
+@check(family="shift", about="data", needs=(_LATER_ROWS,), scope="sample")
 def performance_decay(evaluation: Evaluation) -> Iterator[Signal]:
     """Does the score hold over time, and on fresh rows?
 

@@ -27,7 +27,13 @@ _CONTROL_MATTERS = (
 )
 
 
-@check(family="shortcuts", stage="shortcuts", about="data", needs=("image", "model", "target"))
+@check(
+    family="shortcuts",
+    stage="shortcuts",
+    about="data",
+    needs=("image", "model", "target"),
+    scope="sample",
+)
 def artefact_reliance(
     evaluation: Evaluation,
     *,

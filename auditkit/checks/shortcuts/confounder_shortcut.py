@@ -22,7 +22,13 @@ _MOST_NAMED = 10
 _WORTH_EXPLAINING = 0.05
 
 
-@check(family="shortcuts", stage="shortcuts", about="data", needs=("confounders", "target"))
+@check(
+    family="shortcuts",
+    stage="shortcuts",
+    about="data",
+    needs=("confounders", "target"),
+    scope="sample",
+)
 def confounder_shortcut(
     evaluation: Evaluation, *, floor: float = 0.02, leave_out: bool = True
 ) -> Iterator[Signal]:

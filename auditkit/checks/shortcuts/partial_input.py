@@ -21,7 +21,9 @@ _ADVICE = (
 )
 
 
-@check(family="shortcuts", stage="shortcuts", about="data", needs=(_MEDIA, "target"))
+@check(
+    family="shortcuts", stage="shortcuts", about="data", needs=(_MEDIA, "target"), scope="sample"
+)
 def partial_input(
     evaluation: Evaluation, *, least_auc: float = 0.6, least_r2: float = 0.05
 ) -> Iterator[Signal]:

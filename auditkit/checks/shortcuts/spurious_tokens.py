@@ -18,7 +18,9 @@ _MOST_LISTED = 20
 _EXAMPLES = 3
 
 
-@check(family="shortcuts", stage="shortcuts", about="data", needs=("text", "target"))
+@check(
+    family="shortcuts", stage="shortcuts", about="data", needs=("text", "target"), scope="sample"
+)
 def spurious_tokens(
     evaluation: Evaluation, *, least_share: float = 0.05, least_auc: float = 0.65
 ) -> Iterator[Signal]:

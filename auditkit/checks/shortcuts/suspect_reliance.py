@@ -20,7 +20,13 @@ _ROWS_TO_SEE_CARRIERS = 200
 _MOST_NAMED = 10
 
 
-@check(family="shortcuts", stage="shortcuts", about="data", needs=("suspects", "table", "model"))
+@check(
+    family="shortcuts",
+    stage="shortcuts",
+    about="data",
+    needs=("suspects", "table", "model"),
+    scope="sample",
+)
 def suspect_reliance(evaluation: Evaluation) -> Iterator[Signal]:
     """Does the score fall when a declared suspect is masked?
 

@@ -22,7 +22,7 @@ _QUESTIONS = {
 }
 
 
-@check(family="slices", needs=("subgroups", "binary", "predictions"))
+@check(family="slices", needs=("subgroups", "binary", "predictions"), scope="subgroups")
 def selection_disparity(evaluation: Evaluation) -> Iterator[Signal]:
     """Do selection rates differ between subgroups?
 

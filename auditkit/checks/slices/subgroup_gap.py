@@ -24,7 +24,7 @@ _ADVICE_ON_RATES = (
 )
 
 
-@check(family="slices", needs=("subgroups", _LABELS))
+@check(family="slices", needs=("subgroups", _LABELS), scope="subgroups")
 def subgroup_gap(evaluation: Evaluation) -> Iterator[Signal]:
     """Does a declared subgroup, or an intersection of two, fare worse?
 

@@ -22,7 +22,7 @@ _FEWEST_TO_PASS = 500
 _COPIES = ("resampled-before-split", "duplicate-rows", "near-duplicates")
 
 
-@check(family="slices", needs=("target", _COLUMNS))
+@check(family="slices", needs=("target", _COLUMNS), scope="sample")
 def weak_slice(evaluation: Evaluation) -> Iterator[Signal]:
     """Is there an undeclared slice of the rows where the model fails?
 
