@@ -7,6 +7,7 @@ from auditkit.analysis.leaks.recall import Lift, by_memory, by_order, by_positio
 from auditkit.analysis.leaks.screen import INFORMATIVE
 from auditkit.checks.check import check
 from auditkit.checks.leakage.wording import available_line
+from auditkit.checks.scopes import Scope
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
@@ -16,12 +17,23 @@ _FLOOR = INFORMATIVE - 0.5
 _PLAIN = 0.001
 
 
+def _cut_repeats(evaluation: Evaluation) -> str | None:
+    """A sample parts the rows that share an id, unless it was drawn by that id."""
+    census = evaluation.census
+    whole = evaluation.roles.entity if census.has_whole_entities else None
+    columns = evaluation.table[[name for name in evaluation.inputs if name != whole]].items()
+    ids = (name for name, c in columns if is_row_label(name, c) or is_group_label(name, c))
+    if census.thinning > 1 and (name := next(ids, None)):
+        return f"If {name!r} repeats, sampling parts its rows and can hide what they give away."
+    return None
+
+
 @check(
     family="leakage",
     stage="columns",
     about="data",
     needs=("target", "table", "inputs"),
-    scope="sample",
+    scope=Scope(doubt=_cut_repeats),
 )
 def identifier_leak(evaluation: Evaluation) -> Iterator[Signal]:
     """Do ids, file names or row order predict the target?

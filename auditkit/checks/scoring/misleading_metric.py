@@ -11,6 +11,7 @@ from auditkit.metrics.grouping import one_against_rest
 from auditkit.metrics.registry import get
 from auditkit.metrics.regression import share_of_squared_error
 from auditkit.stats.measuring import measure
+from auditkit.stats.merged.cells import Cells
 from auditkit.stats.notation import metric_name, number, percent, with_interval
 
 _HIGH_ACCURACY = 0.8
@@ -155,6 +156,7 @@ def _all_clear(sample: Sample, rare: Array, rare_share: float) -> str:
 
 def _huge_errors(evaluation: Evaluation) -> Signal:
     sample, name = evaluation.out_of_fold, evaluation.metric.name
+    sample = sample.finest if isinstance(sample, Cells) else sample
     if sample.observations.sum() < _FEWEST_ERRORS:
         return Signal(f"Under {_FEWEST_ERRORS} test rows cannot show rare errors.", "undecided")
     held = share_of_squared_error(sample, 0.1)
