@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from auditkit.analysis.groupings import grouping
 from auditkit.checks.check import Check, check
-from auditkit.checks.scopes import Scope
+from auditkit.checks.scopes import NEEDS_EVERY_ROW, Scope
 from auditkit.checks.signal import Signal
 from auditkit.data.roles import Roles
 from auditkit.data.validation import require_columns
@@ -23,6 +23,7 @@ _FORM = re.compile(
     r"(?P<metric>.+?)\s*(?P<sense>>=|<=|\bat least|\bat most)\s*(?P<bound>-?\d*\.?\d+(e-?\d+)?)"
     r"(\s+in every\s+(?P<by>.+))?"
 )
+_MAXIMA = ("max_error", "error_quantile(quantile=1)", "error_quantile(quantile=1.0)")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ class Requirement:
 
 def requirements_check(texts: Sequence[str]) -> Check:
     parsed = [Requirement.parse(text) for text in texts]
+    has_maximum = any(each.metric.name in _MAXIMA for each in parsed)
     scope = Scope(
+        doubt=lambda e: NEEDS_EVERY_ROW if has_maximum and "test" in e.census.sampled else None,
         cut_by=lambda roles: tuple(dict.fromkeys(c for r in parsed for c in r.columns(roles))),
         fits=lambda e: not any(stand_ins([e.sample], each.metric) for each in parsed),
     )

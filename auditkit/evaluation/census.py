@@ -1,6 +1,7 @@
 """What a pass over all rows found, for an Evaluation that holds only a sample of them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from auditkit.data.partitions.matching import Overlap
 
@@ -23,6 +24,12 @@ class Census:
         Where the sample is cross-validated, the rows with an exact copy anywhere.
     has_whole_copies, has_whole_entities
         Whether each sampled test row is held with its copy, and with all the rows of its entity.
+    late
+        The `lateness` of each input that has a `known_at`.
+    overtaken
+        How many test rows are earlier than some train row, and out of how many.
+    has_foreign_folds
+        Whether the sample was split by a splitter that is not known to follow the time.
     """
 
     sampled: frozenset[str] = frozenset()
@@ -33,3 +40,6 @@ class Census:
     repeated: Overlap | None = None
     has_whole_copies: bool = True
     has_whole_entities: bool = True
+    late: Mapping[str, list[int]] = field(default_factory=dict)
+    overtaken: tuple[int, int] | None = None
+    has_foreign_folds: bool = False

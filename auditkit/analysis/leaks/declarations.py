@@ -1,9 +1,11 @@
 """What the user has said about when each input becomes known."""
 
 import numpy as np
+import pandas as pd
 
 from auditkit.analysis.leaks.leak import Leak
 from auditkit.data.columns import codes, is_numeric, is_temporal, numbers
+from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 from auditkit.evaluation.evaluation import Evaluation
@@ -11,7 +13,7 @@ from auditkit.evaluation.evaluation import Evaluation
 
 def declared(evaluation: Evaluation) -> tuple[list[Leak], set[str]]:
     """The inputs that cannot be known at prediction time, and those that are."""
-    roles = evaluation.roles
+    roles, table = evaluation.roles, evaluation.table
     leaks, trusted = [], set(roles.available)
     for name in evaluation.features:
         if name == roles.target:
@@ -20,26 +22,30 @@ def declared(evaluation: Evaluation) -> tuple[list[Leak], set[str]]:
             reason = "is declared unknown at prediction time"
             leaks.append(Leak(name, "declared", reason, is_proven=True))
         elif name in roles.known_at:
-            delays = _delays(evaluation, name)
-            if late := int((delays > 0).sum()):
-                reason = f"became known after {roles.time!r} in {late:,} of {len(delays):,} rows"
+            require_comparable(table[roles.known_at[name]], table[roles.time])
+            counted = evaluation.census.late.get(name)
+            late, unrecorded, total = counted or lateness(table, roles, name, evaluation.used_rows)
+            if late:
+                reason = f"became known after {roles.time!r} in {late:,} of {total:,} rows"
                 leaks.append(Leak(name, "declared", reason, is_proven=True))
-            elif not np.isnan(delays).any():
+            elif not unrecorded:
                 trusted.add(name)
     return leaks, trusted
 
 
-def _delays(evaluation: Evaluation, name: str) -> Array:
-    """How long after the prediction each value became known; NaN where that is not recorded."""
-    table, time, stamp = evaluation.table, evaluation.roles.time, evaluation.roles.known_at[name]
-    assert time is not None
-    known, predicted = table[stamp], table[time]
+def require_comparable(known: pd.Series, predicted: pd.Series) -> None:
     are_ordered = is_numeric(known) and is_numeric(predicted)
     if not are_ordered or is_temporal(known) != is_temporal(predicted):
         raise InputError(
-            f"{stamp!r} ({known.dtype}) cannot be compared with {time!r} ({predicted.dtype}). "
-            "Make both of them dates, or both numbers."
+            f"{known.name!r} ({known.dtype}) cannot be compared with {predicted.name!r} "
+            f"({predicted.dtype}). Make both of them dates, or both numbers."
         )
-    rows = evaluation.used_rows
-    delays = (numbers(known) - numbers(predicted))[rows]
-    return np.where(np.isnan(delays) & (codes(table[name])[rows] < 0), 0, delays)
+
+
+def lateness(
+    table: pd.DataFrame, roles: Roles, name: str, rows: Array | slice = slice(None)
+) -> list[int]:
+    """The rows whose value came after the prediction, those where that is unrecorded, and all."""
+    delays = (numbers(table[roles.known_at[name]]) - numbers(table[roles.time]))[rows]
+    unrecorded = np.isnan(delays) & (codes(table[name])[rows] >= 0)
+    return [int((delays > 0).sum()), int(unrecorded.sum()), len(delays)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from auditkit.analysis.copies.streamed import across_split, within_table
+from auditkit.analysis.leaks.streamed import with_times
 from auditkit.auditing.selection import Selection
 from auditkit.auditing.settings import Settings
 from auditkit.checks.scopes import Scope
@@ -69,7 +70,8 @@ def surveyed(
     announce("reading and predicting")
     sample, notes = assembled(sides, roles, **options)
     sampled = frozenset(side for side, drawn in sides.drawn.items() if not drawn.is_whole)
-    sample = replace(sample, census=replace(census, sampled=sampled))
+    census = with_times(replace(census, sampled=sampled), sample, sides, settings.cv)
+    sample = replace(sample, census=census)
     if not can_merge(sample, sides):
         is_exact = "test" not in sampled and not sample.refits
         sample = _with_share_of_budget(sample, sides)

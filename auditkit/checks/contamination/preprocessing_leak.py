@@ -81,6 +81,9 @@ def _on_model(evaluation: Evaluation) -> Iterator[Signal]:
         yield _on_steps(leaks, whole)
     else:
         yield whole
+        if whole.basis == "test" and "test" in evaluation.census.sampled:
+            title = "Telling whether the model was fitted on the test rows too needs all of them."
+            yield Signal(title, "undecided")
         if unknown := [s.step.name for s in steps if s.origin == "unknown" and s.step.frozen]:
             title = f"The frozen {joined(unknown)} may or may not have seen some test rows."
             yield Signal(title, "undecided")

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from auditkit.checks.check import check
+from auditkit.checks.scopes import Scope, all_counted
 from auditkit.checks.signal import Signal
 from auditkit.checks.wording import share, the_split_leaves
 from auditkit.data.columns import numbers
+from auditkit.data.sample import Array
 from auditkit.data.sorting import distinct
 from auditkit.errors import CannotScore
 from auditkit.evaluation.evaluation import Evaluation
@@ -21,6 +23,7 @@ from auditkit.stats.results import Difference, one_sided
 _PERIODS_BETWEEN = (3, 5)
 _LOOKS = 2
 _BEYOND_DOUBT = 4  # Standard errors, past which a second look is not worth its refits.
+_SCOPE = Scope(counted=lambda e, sample: all_counted(sample) if e.census.overtaken else None)
 
 
 @check(
@@ -28,7 +31,7 @@ _BEYOND_DOUBT = 4  # Standard errors, past which a second look is not worth its 
     stage="rows",
     about="data",
     needs=("train", "time", "target"),
-    scope="sample",
+    scope=_SCOPE,
 )
 def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal]:
     """Did the model train on the test rows' future, and does it matter?
@@ -68,22 +71,25 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
     repair = SplitForward(times, n_periods, gap_in_units(gap, evaluation.table[column]))
     overtaken = [s.test[times[s.test] < times[s.train].max()] for s in evaluation.splits]
     early = distinct(*overtaken)
-    if not np.ptp(times[evaluation.used_rows]):
-        yield Signal(f"Every row has the same {column!r}.", "undecided", (column,))
-        return
-    if not early.size:
-        yield Signal(f"No train row has a later {column!r} than a test row.", "clear", (column,))
+    n_early, n_test = evaluation.census.overtaken or (early.size, evaluation.test_rows.size)
+    if not n_early:
+        yield _none_found(evaluation, column, times)
         return
     found = Signal(
-        f"{the_split_leaves(evaluation)} {share(early.size, evaluation.test_rows.size)} "
+        f"{the_split_leaves(evaluation)} {share(n_early, n_test)} "
         f"test rows with an earlier {column!r} than a train row.",
         "proof",
         (column,),
-        repair=repair,
+        # A sample can miss every one of a few rows out of order, and then has no price for them.
+        repair=repair if early.size else None,
+        advice=repair.advice,
         evidence={"test_rows": early},
     )
     if "future" in evaluation.roles.deployment:
         yield found
+        return
+    if not early.size:
+        yield Signal(f"{found.title} The sample holds no such pair.", "undecided", (column,))
         return
     mixed, forward = _on_the_same_rows(evaluation, repair)
     gain = mixed.loss_from(forward)
@@ -107,6 +113,18 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         answer='deployment = ["future"]',
         evidence={**scores, **found.evidence},
     )
+
+
+def _none_found(evaluation: Evaluation, column: str, times: Array) -> Signal:
+    if not np.ptp(times[evaluation.used_rows]):
+        return Signal(f"Every row has the same {column!r}.", "undecided", (column,))
+    title = f"No train row has a later {column!r} than a test row."
+    if evaluation.census.has_foreign_folds:
+        unseen = (
+            "The splitter saw only the sample, which can miss a few rows that are out of order."
+        )
+        return Signal(f"{title} {unseen}", "undecided", (column,))
+    return Signal(title, "clear", (column,))
 
 
 def _in_standard_errors(gain: Difference, forward: Evaluation) -> float:

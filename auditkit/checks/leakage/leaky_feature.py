@@ -8,6 +8,7 @@ from auditkit.analysis.leaks.screen import screen_of
 from auditkit.checks.check import check
 from auditkit.checks.leakage.wording import available_line, signal_of
 from auditkit.checks.needs import NEEDS, Need
+from auditkit.checks.scopes import Scope
 from auditkit.checks.signal import Signal
 from auditkit.errors import listing
 from auditkit.evaluation.evaluation import Evaluation
@@ -20,13 +21,18 @@ _SCREENS_OR_DECLARATIONS = Need(
 )
 
 
+def _counted(evaluation: Evaluation, sample: str) -> str | None:
+    said = f"All rows were held to known_at; the rest, and any price, is on {sample}."
+    return said if evaluation.census.late else None
+
+
 @check(
     family="leakage",
     stage="columns",
     about="data",
     needs=(_SCREENS_OR_DECLARATIONS, "inputs"),
     tests=False,
-    scope="sample",
+    scope=Scope(counted=_counted),
 )
 def leaky_feature(evaluation: Evaluation, *, use_names: bool = True) -> Iterator[Signal]:
     """Does a column, its missingness or a small set of columns give the target away?

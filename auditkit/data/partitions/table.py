@@ -85,6 +85,29 @@ class Partitioned:
         summary: S = parts[0].compute(scheduler=self.dask)
         return summary
 
+    def reduce(
+        self,
+        of_batch: Callable[[pd.DataFrame], Any],
+        combine: Callable[[Any, Any], Any],
+        nothing: Any,
+        columns: Columns,
+    ) -> Any:
+        """Combine a figure of each batch, such as a count or a maximum, starting from `nothing`."""
+        return self.fold(_Reduced(of_batch, combine, nothing), columns).value
+
+
+@dataclass(frozen=True, eq=False)
+class _Reduced:
+    of_batch: Callable[[pd.DataFrame], Any]
+    combine: Callable[[Any, Any], Any]
+    value: Any
+
+    def add(self, batch: pd.DataFrame) -> Self:
+        return replace(self, value=self.combine(self.value, self.of_batch(batch)))
+
+    def merge(self, other: Self) -> Self:
+        return replace(self, value=self.combine(self.value, other.value))
+
 
 @dataclass(frozen=True, eq=False)
 class Together:
