@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn import metrics as reference
 
 import auditkit as ak
@@ -81,13 +81,62 @@ def test_the_stated_bound_holds_the_true_value(rows, folder, monkeypatch):
         (BINARY, "roc_auc", reference.roc_auc_score(positive, rows["old"])),
         (BINARY, "average_precision", reference.average_precision_score(positive, rows["old"])),
         (BINARY, "precision@500", positive[rows["old"].nlargest(500).index].mean()),
+        (BINARY, "ece(bins=35)", calibration_error(positive, rows["old"], np.ones(len(rows)), 35)),
         (REGRESSION, "error_quantile", np.quantile(errors, 0.9, method="inverted_cdf")),
     ]
     for roles, name, truth in truths:
         found = scored(folder, Roles(**roles), max_rows=4000, seed=0)[0][()].score(get(name))
         bound = float(re.search(r"at most (\S+),", found.note)[1])
         assert 0 < abs(found.value - truth) <= bound
-        assert found.low <= found.value - bound * 0.9
+        assert found.low <= max(found.value - bound * 0.9, 0)
+
+
+@pytest.fixture(scope="module")
+def wild(rows):
+    """Probabilities of 0, of 1, next to those and on the edges of tenths; errors without a mean."""
+    rng, n = np.random.default_rng(0), len(rows)
+    chance = expit(logit(rows["old"]) * rng.choice([1, 30], n))
+    chance[:1100] = np.tile(np.linspace(0, 1, 11), 100)
+    amount = 1e6 + 100 * rng.standard_t(1.5, n)
+    return rows.assign(old=chance, amount=amount, guess=amount + rng.standard_cauchy(n))
+
+
+def calibration_error(y, chance, sample_weight, bins=10):
+    part = pd.cut(chance, np.linspace(0, 1, bins + 1), include_lowest=True)
+    gaps = (sample_weight * (y - chance)).groupby(part, observed=True).sum()
+    return gaps.abs().sum() / sample_weight.sum()
+
+
+@pytest.mark.parametrize("extra", EXTRAS, ids=str)
+def test_means_are_exact_however_coarse_the_bins(wild, cut, monkeypatch, extra):
+    monkeypatch.setattr(merging, "MOST_CELLS", 2000)
+    truths = {
+        "log_loss": reference.log_loss,
+        "brier": reference.brier_score_loss,
+        "ece": calibration_error,
+        "mse": reference.mean_squared_error,
+        "rmse": reference.root_mean_squared_error,
+        "mae": reference.mean_absolute_error,
+        "r2": reference.r2_score,
+    }
+    table, names = wild.assign(y=(wild["y"] == "yes") * 1, one=1).fillna("east"), list(truths)
+    folder, weight = cut(table), extra.get("sample_weight", extra.get("counts", "one"))
+    for roles, metrics in [(BINARY, names[:3]), (REGRESSION, names[3:])]:
+        found = ak.slice_metrics(
+            folder, by="site", metrics=metrics, max_rows=4000, **roles, **extra
+        )
+        for line in found.itertuples():
+            part = table[table["site"] == line.group]
+            truth = truths[line.metric](*map(part.get, roles.values()), sample_weight=part[weight])
+            assert line.value == pytest.approx(truth, rel=1e-9)
+            assert line.low < line.value < line.high
+
+
+def test_a_difference_of_means_is_exact(wild, cut, few_cells):
+    flags = ["--target", "y", "--scores", "old", "--scores", "new", "--metric", "log_loss"]
+    found = command("compare", cut(wild), *flags, "--max-rows", 4000)["differences"]["new"]
+    old, new = (reference.log_loss(wild["y"] == "yes", wild[name]) for name in ("old", "new"))
+    assert found["value"] == pytest.approx(new - old, rel=1e-9)
 
 
 def test_the_largest_error_is_exact(rows, folder, few_cells):

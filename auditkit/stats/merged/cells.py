@@ -6,7 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from auditkit.data.sample import Array, Sample
+from auditkit.metrics.probabilities import probability_bins
 from auditkit.metrics.registry import Metric
+from auditkit.metrics.statistic import Totals
 from auditkit.stats.measurement import Measurement
 
 # These move by whole bins, so coarse ones cannot show how they vary.
@@ -23,6 +25,9 @@ class Cells(Sample):
         The slice that each cell is in.
     low, high
         The least and the greatest score, or error, of the rows that a cell stands for.
+    means, squares, logs
+        The mean score or error of a cell's own rows, their mean squared error and their mean log
+        loss. These make the metrics that are means exact.
     finer
         Cells that keep entities, weights or other models apart must bin coarsely. They give the
         standard error, and these finer ones, which keep only the groups apart, give the value.
@@ -35,6 +40,9 @@ class Cells(Sample):
     groups: Array
     low: Array
     high: Array
+    means: Array
+    squares: Array | None = None
+    logs: Array | None = None
     finer: "Cells | None" = None
     held: tuple[Sample, Array]
     pools_entities: bool = False
@@ -81,13 +89,36 @@ def refined(measurement: Measurement, metric: Metric) -> Measurement:
     if not isinstance(cells, Cells) or (cells.classes and metric.uses == "predictions"):
         return measurement
     finest = cells.finest
-    value = measurement.value if finest is cells else metric.compute(finest)
+    value = _exact(finest, metric)
+    if value is None:
+        value = measurement.value if finest is cells else metric.compute(finest)
     if measurement.statistic.shape == "maximum":
         value = metric.compute(_at_extreme(finest, best=False))
     if finest is not cells and metric.uses == "scores" and measurement.statistic.shape != "auc":
         measurement = _as_uncertain_as(finest, measurement, metric)
     offset, slack = value - measurement.value, _bound(finest, metric, value)
     return replace(measurement, offset=offset, slack=slack if slack > 1e-12 * abs(value) else 0.0)
+
+
+def _exact(cells: Cells, metric: Metric) -> float | None:
+    """The value of a metric that the sums in the cells give, but their scores do not."""
+
+    def mean(values: Array | None) -> float:
+        assert values is not None
+        return float(np.average(values, weights=cells.mass))
+
+    match metric.name.partition("(")[0]:
+        case "log_loss":
+            return mean(cells.logs)
+        case "brier" | "mse":
+            return mean(cells.squares)
+        case "rmse":
+            return float(np.sqrt(mean(cells.squares)))
+        case "r2":
+            return 1 - mean(cells.squares) / mean((cells.y - mean(cells.y)) ** 2)
+        case "ece":
+            return metric.compute(replace(cells, scores=cells.means))
+    return None
 
 
 def _as_uncertain_as(finest: Cells, measurement: Measurement, metric: Metric) -> Measurement:
@@ -101,10 +132,13 @@ def _as_uncertain_as(finest: Cells, measurement: Measurement, metric: Metric) ->
 
 
 def _bound(cells: Cells, metric: Metric, value: float) -> float:
-    """How far a metric of ranks could be from its value on single rows.
-
-    Means need no bound: a cell holds its rows' mean, so their first-order errors cancel.
-    """
+    """How far a metric could be from its value on single rows."""
+    if metric.name.startswith("ece"):
+        # A row on the wrong side of an edge moves the gaps of two bins, each by less than 1.
+        statistic = metric.statistic(cells)
+        assert isinstance(statistic, Totals)
+        low, high = (probability_bins(end, statistic.width) for end in (cells.low, cells.high))
+        return 2 * float(np.average(low != high, weights=cells.mass))
     is_ranked = cells.task == "binary" and metric.uses == "scores"
     if not (is_ranked or metric.name.startswith("error_quantile")):
         return 0.0

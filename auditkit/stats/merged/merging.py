@@ -11,6 +11,7 @@ from auditkit.data.partitions.hashing import unit_hashes
 from auditkit.data.partitions.table import Columns, Partitioned
 from auditkit.data.sample import Array, Sample
 from auditkit.data.vectors import amounts, finite_numbers
+from auditkit.metrics.probabilities import probability_bins
 from auditkit.stats.merged.cells import Cells
 from auditkit.stats.merged.tally import Tally, bin_codes
 from auditkit.stats.merged.unpacking import cells_of
@@ -20,6 +21,7 @@ MOST_CELLS = 2**18
 _ROOM_FOR_MODELS = 3
 _WEIGHT_BITS = 2
 _CLASSES_AT_FULL_SIZE = 20
+_ECE_BINS = 10
 
 Grouper = Callable[[pd.DataFrame], Array]
 
@@ -157,4 +159,14 @@ def _of_output(sample: Sample, origin: float) -> dict[str, Array]:
     if sample.classes:
         undecided = sample.predictions is None
         columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
-    return columns | {"sum": sample.mass * values, "low": values, "high": values}
+    sums = {"sum": values}
+    if sample.task == "regression":
+        sums["sum squares"] = values**2
+    elif sample.task == "binary" and sample.scores is not None:
+        chances = np.clip(values, 0, 1)  # Of scores beyond, no metric reads these.
+        given = np.where(sample.y == 1, chances, 1 - chances)
+        sums["sum squares"] = (chances - sample.y) ** 2
+        sums["sum logs"] = -np.log(np.maximum(given, np.finfo(float).eps))
+        columns["tenth"] = probability_bins(chances, _ECE_BINS).astype(np.int8)
+    mass = sample.mass
+    return columns | {k: mass * v for k, v in sums.items()} | {"low": values, "high": values}

@@ -16,9 +16,12 @@ def cells_of(tally: Tally, model: int, held: tuple[Sample, Array], centre: float
     like, table = held[0], tally.cells.to_pandas().sort_values(tally.keys, ignore_index=True)
     own = table[[f"{name} {model}" for name in ("sum", "low", "high")]].assign(mass=table["mass"])
     own.columns = ["sum", "low", "high", "mass"]
+    means = np.clip(own["sum"] / own["mass"], own["low"], own["high"]).to_numpy()
     if like.classes or "bin 1" in table:
         # The rows of a bin must tie, or the noise in their cells' means would pass for an order.
-        bins = own.groupby(table[f"bin {model}"])
+        bins = own.groupby(
+            [table[key] for key in (f"bin {model}", f"tenth {model}") if key in table]
+        )
         how = {"sum": "sum", "low": "min", "high": "max", "mass": "sum"}
         own = pd.DataFrame({name: bins[name].transform(each) for name, each in how.items()})
     low, high, counts = own["low"].to_numpy(), own["high"].to_numpy(), table["n"].to_numpy()
@@ -34,6 +37,9 @@ def cells_of(tally: Tally, model: int, held: tuple[Sample, Array], centre: float
         groups=table["group"].to_numpy(),
         low=low,
         high=high,
+        means=means,
+        squares=_mean(table, f"sum squares {model}"),
+        logs=_mean(table, f"sum logs {model}"),
         held=held,
         pools_entities=tally.pools_entities,
     )
@@ -47,6 +53,10 @@ def cells_of(tally: Tally, model: int, held: tuple[Sample, Array], centre: float
         is_top = predicted[:, None] == np.arange(len(like.classes))
         cells = replace(cells, scores=is_top * (values - values.min())[:, None])
     return replace(cells, predictions=None if predicted.min() < 0 else predicted)
+
+
+def _mean(table: pd.DataFrame, total: str) -> Array | None:
+    return (table[total] / table["mass"]).to_numpy() if total in table else None
 
 
 def _with_targets(cells: Cells, table: pd.DataFrame, errors: Array, centre: float) -> Cells:
