@@ -1,6 +1,7 @@
 """Merged cells against the same rows held whole, which other tests hold to outside references."""
 
 import json
+import pickle
 import re
 
 import numpy as np
@@ -18,7 +19,7 @@ from auditkit.data.roles import Roles
 from auditkit.evaluation.large.scoring import scored
 from auditkit.metrics import get
 from auditkit.stats.merged import merging
-from auditkit.stats.merged.tally import bin_codes
+from auditkit.stats.merged.tally import Tally, bin_codes
 
 BINARY = {"target": "y", "scores": "old"}
 REGRESSION = {"target": "amount", "predictions": "guess"}
@@ -151,6 +152,12 @@ def test_bins_keep_the_order_of_any_values(values, bits):
     for sharp in (False, True):
         codes = bin_codes(np.sort([*values, 0.5, 1.0]), bits, sharp_at_one=sharp)
         assert (codes[1:] >= codes[:-1]).all()
+
+
+def test_a_tally_is_no_larger_to_send_than_to_hold():
+    codes = np.arange(200_000)
+    tally = Tally(len(codes)).add({"bin": codes, "n": np.ones(len(codes))})
+    assert len(pickle.dumps(tally)) < 1.1 * 16 * len(codes)
 
 
 def test_what_needs_single_rows_says_that_it_is_a_sample(folder):

@@ -107,4 +107,5 @@ class Tally:
         cells = self.cells.group_by(keys, use_threads=False).aggregate(combined)
         plain = {f"{name}_{how}": name for name, how in combined}
         cells = cells.rename_columns([plain.get(name, name) for name in cells.column_names])
-        return replace(self, cells=cells.select(names))
+        # The chunks are slices of one buffer, all of which would be pickled with each of them.
+        return replace(self, cells=cells.select(names).combine_chunks())
