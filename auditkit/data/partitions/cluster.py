@@ -1,6 +1,7 @@
 """Reach a Dask cluster. Nothing here imports Dask unless the user brought it."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -45,7 +46,9 @@ def connected(scheduler: Any) -> Iterator[Any]:
             f"No Dask scheduler answers at {scheduler!r} ({error}). Pass the address that "
             "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
         ) from error
-    with client, client.as_current():
+    with client, client.as_current(), warnings.catch_warnings():
+        # A refit carries its rows on purpose: see `on_worker`.
+        warnings.filterwarnings("ignore", "Sending large graph")
         yield client
 
 
