@@ -27,7 +27,7 @@ class Cells(Sample):
         The least and the greatest score, or error, of the rows that a cell stands for.
     means, squares, logs
         The mean score or error of a cell's own rows, their mean squared error and their mean log
-        loss. These make the metrics that are means exact.
+        loss. Those of the finest cells make the metrics that are means exact.
     finer
         Cells that keep entities, weights or other models apart must bin coarsely. They give the
         standard error, and these finer ones, which keep only the groups apart, give the value.

@@ -22,6 +22,7 @@ _ROOM_FOR_MODELS = 3
 _WEIGHT_BITS = 2
 _CLASSES_AT_FULL_SIZE = 20
 _ECE_BINS = 10
+_LOSSES = ("sum squares", "sum logs")
 
 Grouper = Callable[[pd.DataFrame], Array]
 
@@ -107,8 +108,10 @@ class _Tallies:
         shared = _of_rows(samples[0], self.scale[0])
         own = list(map(_of_output, samples, self.origins))
         joint = shared | _apart(samples, self.scale)
+        # Only the finest tally gives values.
+        unused = _LOSSES if len(self.tallies[0]) > 1 else ()
         for model, output in enumerate(own):
-            joint |= {f"{name} {model}": values for name, values in output.items()}
+            joint |= {f"{name} {model}": output[name] for name in output if name not in unused}
         alone = [shared | {f"{name} 0": values for name, values in o.items()} for o in own]
         tallies = []
         for grouper, its in zip(self.groupers, self.tallies, strict=True):
