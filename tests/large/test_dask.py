@@ -81,6 +81,17 @@ def test_results_equal_the_local_ones_whatever_the_partitioning(leaky, cut, clie
     assert figures(found) == local
 
 
+def test_times_are_counted_on_the_workers(leaky, client):
+    table = leaky.assign(day=-leaky.index, seen=-leaky.index + (leaky.index % 8000 == 7))
+    table.loc[15_000, "day"] = -2
+    asked = AUDIT | {"time": "day", "known_at": {"a": "seen"}, "deployment": "future"}
+    asked["checks"] = ["leaky-feature", "temporal-leak"]
+    report = ak.audit(dd.from_pandas(table, npartitions=3), scheduler=client, **asked)
+    late, early = (finding.title for finding in report.findings if finding.counts)
+    assert "in 2 of 16,000 rows" in late
+    assert "3,997 of 4,000" in early
+
+
 def test_binned_comparisons_and_duplicates_equal_the_local_ones(rows, leaky, client, monkeypatch):
     monkeypatch.setattr(merging, "MOST_CELLS", 2000)
     monkeypatch.setattr(limits, "MOST_HELD_ROWS", 4000)
