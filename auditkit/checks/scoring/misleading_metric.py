@@ -12,6 +12,7 @@ from auditkit.metrics.grouping import one_against_rest
 from auditkit.metrics.registry import get
 from auditkit.metrics.regression import share_of_squared_error
 from auditkit.stats.measuring import measure
+from auditkit.stats.merged.cells import Cells
 from auditkit.stats.notation import metric_name, number, percent, with_interval
 
 _HIGH_ACCURACY = 0.8
@@ -25,7 +26,7 @@ _MEANS_OVER_CLASSES = ("balanced_accuracy", "f1", "recall")
 _MEAN_ERRORS = ("mae", "mse", "rmse")
 
 
-@check(family="scoring", needs=("target",), tests=False)
+@check(family="scoring", needs=("target",), tests=False, scope="output")
 def misleading_metric(
     evaluation: Evaluation, *, rare_share: float = 0.2, least_recall: float = 0.25
 ) -> Iterator[Signal]:
@@ -156,6 +157,7 @@ def _all_clear(sample: Sample, rare: Array, rare_share: float) -> str:
 
 def _huge_errors(evaluation: Evaluation) -> Signal:
     sample, name = evaluation.out_of_fold, evaluation.metric.name
+    sample = sample.finest if isinstance(sample, Cells) else sample
     if sample.observations.sum() < _FEWEST_ERRORS:
         return Signal(f"Under {_FEWEST_ERRORS} test rows cannot show rare errors.", "undecided")
     held = share_of_squared_error(sample, 0.1)

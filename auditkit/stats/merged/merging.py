@@ -11,6 +11,7 @@ from auditkit.data.partitions.hashing import unit_hashes
 from auditkit.data.partitions.table import Columns, Partitioned
 from auditkit.data.sample import Array, Sample
 from auditkit.data.vectors import amounts, finite_numbers
+from auditkit.metrics.probabilities import probability_bins
 from auditkit.stats.merged.cells import Cells
 from auditkit.stats.merged.tally import Tally, bin_codes
 from auditkit.stats.merged.unpacking import cells_of
@@ -20,6 +21,8 @@ MOST_CELLS = 2**18
 _ROOM_FOR_MODELS = 3
 _WEIGHT_BITS = 2
 _CLASSES_AT_FULL_SIZE = 20
+_ECE_BINS = 10
+_LOSSES = ("sum squares", "sum logs")
 
 Grouper = Callable[[pd.DataFrame], Array]
 
@@ -105,8 +108,10 @@ class _Tallies:
         shared = _of_rows(samples[0], self.scale[0])
         own = list(map(_of_output, samples, self.origins))
         joint = shared | _apart(samples, self.scale)
+        # Only the finest tally gives values.
+        unused = _LOSSES if len(self.tallies[0]) > 1 else ()
         for model, output in enumerate(own):
-            joint |= {f"{name} {model}": values for name, values in output.items()}
+            joint |= {f"{name} {model}": output[name] for name in output if name not in unused}
         alone = [shared | {f"{name} 0": values for name, values in o.items()} for o in own]
         tallies = []
         for grouper, its in zip(self.groupers, self.tallies, strict=True):
@@ -157,4 +162,14 @@ def _of_output(sample: Sample, origin: float) -> dict[str, Array]:
     if sample.classes:
         undecided = sample.predictions is None
         columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
-    return columns | {"sum": sample.mass * values, "low": values, "high": values}
+    sums = {"sum": values}
+    if sample.task == "regression":
+        sums["sum squares"] = values**2
+    elif sample.task == "binary" and sample.scores is not None:
+        chances = np.clip(values, 0, 1)  # Of scores beyond, no metric reads these.
+        given = np.where(sample.y == 1, chances, 1 - chances)
+        sums["sum squares"] = (chances - sample.y) ** 2
+        sums["sum logs"] = -np.log(np.maximum(given, np.finfo(float).eps))
+        columns["tenth"] = probability_bins(chances, _ECE_BINS).astype(np.int8)
+    mass = sample.mass
+    return columns | {k: mass * v for k, v in sums.items()} | {"low": values, "high": values}
