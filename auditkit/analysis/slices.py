@@ -10,12 +10,13 @@ import pandas as pd
 from auditkit.analysis.gaps import SELECTION_RATE
 from auditkit.analysis.groupings import Grouping, grouping
 from auditkit.data.roles import Roles
+from auditkit.data.sorting import positions_by_code
 from auditkit.errors import InputError
 from auditkit.evaluation.assembly import assemble
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.evaluation.large.scoring import scored
 from auditkit.metrics.registry import Metric, MetricLike, get
-from auditkit.stats.measuring import measure_groups
+from auditkit.stats.measuring import measure
 from auditkit.stats.merged.cells import sample_note, stand_ins
 
 _COLUMNS = ["by", "group", "n", "metric", "value", "low", "high", "note"]
@@ -144,12 +145,10 @@ def _table(
     lines = []
     for groups in groupings:
         by, sizes = " & ".join(groups.columns), groups.sizes(sample)
-        found = [
-            measure_groups(sample, groups.codes, metric, n_groups=len(sizes), seed=seed)
-            for metric in metrics
-        ]
-        for name, n, *estimates in zip(groups.names, sizes, *found, strict=True):
-            for metric, at in zip(metrics, estimates, strict=True):
+        parts = map(sample.take, positions_by_code(groups.codes, len(sizes)))
+        for name, n, part in zip(groups.names, sizes, parts, strict=True):
+            for metric in metrics:
+                at = measure(part, metric, seed=seed)
                 note = at.note if n else "There are no rows."
                 lines.append((by, name, n, metric.name, at.value, at.low, at.high, note))
     table = pd.DataFrame(lines, columns=_COLUMNS)

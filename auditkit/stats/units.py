@@ -67,7 +67,10 @@ class Units:
 
     def effective_count(self, mass: Array) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
-        totals = self.total(mass)
+        return self.effective_count_of(self.total(mass))
+
+    def effective_count_of(self, totals: Array) -> float:
+        """The same, given the mass of each unit."""
         squares = dot(totals, totals if self.are_single else totals / self.copies)
         return float(totals.sum(dtype=float) ** 2 / squares) if squares else 0.0
 

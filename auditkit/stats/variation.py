@@ -100,8 +100,9 @@ def _resampled(measurement: Measurement, n_resamples: int, seed: int) -> Measure
 
 def _allowing_for_size(measurement: Measurement) -> Measurement:
     """Widen for few entities, as the cluster jackknife does, or withhold the interval."""
-    units, mass = measurement.units, measurement.statistic.mass
-    count, clustered = units.count(mass), units.kind == "entities"
+    units = measurement.units
+    masses = units.total(measurement.statistic.mass)
+    count, clustered = units.count_where(masses > 0), units.kind == "entities"
     scale, degrees, note = 1.0, measurement.degrees, None
     if count < 2 + clustered or degrees < 1:
         scale, note = np.nan, f"There are too few {units.kind} for an interval."
@@ -109,7 +110,7 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
         scale, note = np.nan, "A class has only one row, or one entity, so there is no interval."
     elif clustered:
         # Counting unequal entities as equal drops coverage to 88% when a few hold most rows.
-        effective = max(round(units.effective_count(mass), 6), 3)
+        effective = max(round(units.effective_count_of(masses), 6), 3)
         scale, degrees = np.sqrt(effective / (effective - 2)), effective - 2
         if effective < _FEW_UNITS:
             note = f"The interval rests on only {effective:.0f} entities, allowing for their sizes."
