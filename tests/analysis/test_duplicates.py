@@ -186,3 +186,11 @@ def test_a_row_with_many_near_copies_is_matched():
 def test_equal_rows_are_numbered_in_order_of_appearance(rows):
     distinct = list(dict.fromkeys(rows))
     assert list(equal_rows(pd.DataFrame(rows, dtype=object))) == list(map(distinct.index, rows))
+
+
+@given(st.lists(st.sampled_from([0.0, -0.0, np.nan, np.inf, 7.0]), max_size=4), st.booleans())
+def test_equal_rows_are_found_among_floats_that_seldom_repeat(extra, is_single):
+    values = [*extra, *np.arange(50.0), *extra[::2]]
+    named = [str(value + 0.0) for value in values]
+    frame = pd.DataFrame({"a": "x", "b": np.array(values, dtype="f4" if is_single else "f8")})
+    assert list(equal_rows(frame)) == list(map(list(dict.fromkeys(named)).index, named))

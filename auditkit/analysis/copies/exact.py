@@ -12,6 +12,7 @@ from auditkit.evaluation.splits import leaders_of
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|idx)$|^index$|^unnamed: \d+$)|[a-z]I[dD]$")
 _SERIAL = r"\S*\d\S*"
 _FEWEST_FOR_A_KEY = 20
+_FEW_REPEATS = 0.1
 _GLANCE = 200
 _TIES_EXPECTED_OF_A_QUANTITY = 10
 
@@ -21,8 +22,8 @@ def equal_rows(frame: pd.DataFrame) -> Array:
 
     Missing equals missing. No hash is involved, so no match is accidental.
     """
-    leaders, tied = np.arange(len(frame)), np.arange(len(frame))
-    groups = np.zeros(len(frame), dtype=np.int64)
+    leaders, tied = np.arange(len(frame)), _may_have_an_equal(frame)
+    groups = np.zeros(len(tied), dtype=np.int64)
     for _, column in frame.items():
         coded = codes(column.take(tied)) + 1
         groups = pd.factorize(groups * (coded.max() + 1) + coded)[0] if groups.any() else coded
@@ -31,6 +32,18 @@ def equal_rows(frame: pd.DataFrame) -> Array:
         tied, groups = tied[has_equal], groups[has_equal]
     leaders[tied] = tied[leaders_of(groups)]
     return np.asarray(np.cumsum(leaders == np.arange(len(frame)))[leaders] - 1)
+
+
+def _may_have_an_equal(frame: pd.DataFrame) -> Array:
+    """The rows whose first float is not theirs alone. Floats are sorted far sooner than hashed."""
+    for _, column in frame.items():
+        if column.dtype in (np.float32, np.float64):
+            ordered = np.sort(column.to_numpy())
+            repeated = ordered[1:][~(ordered[1:] > ordered[:-1])]
+            if len(repeated) <= _FEW_REPEATS * len(frame):
+                return np.flatnonzero(column.isin(repeated))
+            break
+    return np.arange(len(frame))
 
 
 def without_keys(frame: pd.DataFrame) -> pd.DataFrame:
