@@ -49,7 +49,7 @@ def search(values, noise):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_one_tree_is_enough_for_slightly_changed_copies(grown, shape):
+def test_detours_find_slightly_changed_copies(grown, shape):
     rng = np.random.default_rng(0)
     values = SHAPES[shape](rng, 20_000)
     scale = 2e-6 if shape == "late digits" else 0.03 * values.std()
@@ -57,13 +57,14 @@ def test_one_tree_is_enough_for_slightly_changed_copies(grown, shape):
     assert recall >= 0.99
     # Sparse rows can differ in one column by chance.
     assert others <= (3 if shape == "sparse" else 0)
-    assert len(grown) == 1
+    # The other shapes have pairs that are barely close, which call for further trees.
+    assert len(grown) == 1 or shape in ("skewed", "sparse")
 
 
 @pytest.mark.parametrize(
     "scales",
     [
-        pytest.param([0.25], id="many are parted"),
+        pytest.param([0.22], id="many are parted"),
         pytest.param([0.01] * 9 + [0.45], id="some are barely close"),
     ],
 )
@@ -73,6 +74,14 @@ def test_much_changed_copies_get_further_trees(grown, scales):
     recall, others = search(rng.normal(size=(20_000, 80)), noise)
     assert recall >= 0.98
     assert not others
+    assert len(grown) >= 3
+
+
+def test_a_few_much_changed_copies_among_many_get_further_trees(grown):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(scale=0.01, size=(5000, 30))
+    noise[1:6] *= 30
+    search(rng.normal(size=(20_000, 30)), noise)
     assert len(grown) >= 3
 
 

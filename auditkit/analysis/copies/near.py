@@ -20,10 +20,9 @@ _NEW_WORTH_A_TREE = 0.02
 _DETOURS_FROM = 100_000
 _VISITS_PER_ROW = 3
 _GUESTS_AT_ONCE = 1000
-# Detours find slightly changed copies as surely as trees do, but not much changed ones. They are
-# trusted while at most these shares of the pairs needed one, and are close but not by much.
+_GLANCE = 150
+# Where a tree parts up to this share of the pairs, detours miss no more than two further trees.
 _MOST_PARTED = 0.18
-_MOST_DOUBTFUL = 0.01
 
 
 def close_pairs(
@@ -63,15 +62,16 @@ def _search(
     forest = [leaves_of(tree)]
     close = closeness(points, forest[0], by_chance)
     met, limits = measured(points, forest[0], start, close)
+    chance = by_chance * (len(points) - start)
     # Where few of many rows are sought, sending them to more leaves costs less than more trees.
-    if len(points) >= _DETOURS_FROM and 2 * start >= len(points):
-        at_home = met
-        met = distinct(
-            met, screened(points, _next_door(tree, points, start, limits), limits, close)
-        )
+    # It finds slightly changed copies as surely, but not much changed ones.
+    is_worth_detours = len(points) >= _DETOURS_FROM and 2 * start >= len(points)
+    if is_worth_detours and _look_tight(points, met, forest, close):
+        at_home, meetings = met, _next_door(tree, points, start, limits)
+        met = distinct(met, screened(points, meetings, limits, close))
         pairs, ratios = _close(points, met[met < start * len(points)], forest, close)
-        is_tight = is_doubtful(ratios, close).sum() <= _MOST_DOUBTFUL * len(pairs)
-        if is_tight and len(_without(pairs, at_home)) <= _MOST_PARTED * len(pairs):
+        parted = len(_without(pairs, at_home))
+        if is_doubtful(ratios, close).sum() <= chance and parted <= _MOST_PARTED * len(pairs):
             return pairs, ratios
     forest += map(leaves_of, islice(grown, TREES - 1))
     batch, earlier, pairs, ratios = forest[1:], met[:0], met[:0], np.empty(0)
@@ -83,9 +83,15 @@ def _search(
         pairs, ratios, met = np.append(pairs, new), np.append(ratios, ratio), met[:0]
         # The more that copies were changed, the more often a tree parts them.
         gain = len(_without(new, earlier))
-        is_worth_more = gain > _NEW_WORTH_A_TREE * len(pairs) + by_chance * (len(points) - start)
+        is_worth_more = gain > _NEW_WORTH_A_TREE * len(pairs) + chance
         if not (batch := [*map(leaves_of, islice(grown, int(is_worth_more)))]):
             return pairs, ratios
+
+
+def _look_tight(points: Array, pairs: Array, forest: list[list[Array]], close: float) -> bool:
+    """Whether none of a few pairs is in doubt. Detours would be wasted otherwise."""
+    few = pairs[:: len(pairs) // _GLANCE + 1]
+    return not is_doubtful(ratios_of(points, few, forest, close), close).any()
 
 
 def _at_home(leaves: list[Array], start: int) -> Iterator[Meeting]:
