@@ -39,15 +39,41 @@ class Interpolation:
     is_exact: bool
 
 
+@dataclass(frozen=True, eq=False)
+class _Suspects:
+    """The rows and points of each class that has paths straighter than `limit`.
+
+    `scale` and `is_whole` are of each column: its deviation, and whether real rows lack fractions.
+    """
+
+    classes: list[tuple[Array, Array]]
+    limit: float
+    is_exact: bool
+    scale: Array
+    is_whole: Array
+
+
 def interpolation(
     frame: pd.DataFrame, y: Array, distinct: Array, least_share: float, rng: np.random.Generator
 ) -> Interpolation | None:
-    """Search the `distinct` rows, or give None if this table cannot show interpolation.
+    """Search the `distinct` rows, or give None if this table cannot show interpolation."""
+    suspects = _suspects(_continuous(frame), y, distinct, least_share, rng)
+    if suspects is None:
+        return None
+    parents = np.tile(np.arange(len(frame)), (2, 1)).T
+    for members, points in suspects.classes:
+        is_stray = np.asarray((points[:, suspects.is_whole] % 1).any(axis=1))
+        found = _parents(points, suspects.scale, suspects.limit, rng)
+        parents[members] = members[_with_strays(found, points / suspects.scale, is_stray)]
+    return Interpolation(parents, suspects.is_exact)
 
-    Oversampling leaves the largest class alone. That class is therefore the control: where its
+
+def _suspects(
+    values: Array, y: Array, distinct: Array, least_share: float, rng: np.random.Generator
+) -> _Suspects | None:
+    """Oversampling leaves the largest class alone. That class is therefore the control: where its
     rows lie on lines too, the lines are the data's own.
     """
-    values = _continuous(frame)
     rows = distinct[np.asarray(np.isfinite(values).all(axis=1))[distinct]]
     classes = [rows[at] for at in positions_by_code(y[rows]) if at.size >= _FEWEST_ROWS]
     if values.shape[1] < 2 or len(classes) < 2:
@@ -74,14 +100,9 @@ def interpolation(
         return None
     is_exact = any(np.median(bends[at][bends[at] < limit]) < _EXACT_BEND for at in suspects)
     limit = min(limit, _SINGLE_PRECISION_BEND) if is_exact else limit
-    parents = np.tile(np.arange(len(frame)), (2, 1)).T
-    is_whole = ~(values[control] % 1).any(axis=0)
-    for members in (classes[at] for at in suspects):
-        points = values[members]
-        is_stray = np.asarray((points[:, is_whole] % 1).any(axis=1))
-        found = _parents(points, scale, limit, rng)
-        parents[members] = members[_with_strays(found, points / scale, is_stray)]
-    return Interpolation(parents, is_exact)
+    is_whole = np.array([not (column[control] % 1).any() for column in values.T])
+    found = [(classes[at], values[classes[at]]) for at in suspects]
+    return _Suspects(found, limit, is_exact, scale, is_whole)
 
 
 def _continuous(frame: pd.DataFrame) -> Array:
