@@ -17,6 +17,8 @@ def as_confusion_cells(samples: Sequence[Sample]) -> Sequence[Sample]:
         return samples
     if first.rows is not None and len(distinct(first.rows)) < len(first):
         return samples
+    if any(_differs_only_in_scores(each, first) for each in samples[1:]):
+        return samples
     counts = first.observations
     found = [_merged(samples, block, counts[block]) for block in blocks(len(first))]
     examples, counts = _merged(samples, *map(np.concatenate, zip(*found, strict=True)))
@@ -29,6 +31,13 @@ def _has_plain_labels(sample: Sample, like: Sample) -> bool:
         return False
     pairs = ((getattr(sample, name), getattr(like, name)) for name in ("rows", "counts"))
     return all(own is other or np.array_equal(own, other) for own, other in pairs)
+
+
+def _differs_only_in_scores(sample: Sample, other: Sample) -> bool:
+    """A cell keeps one row's score, so two such models could pass for one, known not to differ."""
+    return np.array_equal(sample.predicted, other.predicted) and not np.array_equal(
+        sample.scores, other.scores
+    )
 
 
 def _merged(samples: Sequence[Sample], rows: Array | slice, counts: Array) -> tuple[Array, Array]:

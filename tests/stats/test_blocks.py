@@ -109,3 +109,14 @@ def test_codes_are_numbered_in_their_order_without_gaps(parts):
 @given(st.lists(st.integers(0, 4), max_size=5))
 def test_a_slice_takes_the_same_rows(rows):
     assert np.arange(5)[as_slice(np.array(rows, dtype=int))].tolist() == rows
+
+
+@pytest.mark.parametrize("method", ["auto", "bootstrap"])
+def test_two_models_that_agree_on_a_few_positives_are_not_known_to_be_equal(method):
+    y = (np.arange(200) < 20) * 1
+    old = np.where(np.arange(200) < 15, 0.9, 0.2)
+    new = np.where(np.arange(200) == 100, 0.1, old)
+    asked = {"metric": "recall", "threshold": 0.5, "margin": 0.01, "method": method}
+    found = in_blocks_of(50, lambda: ak.compare(y, {"old": old, "new": new}, **asked))
+    assert found.differences["new"].low < -0.01
+    assert found.differences["new"].verdict == "inconclusive"
