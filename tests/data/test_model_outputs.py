@@ -203,3 +203,11 @@ def test_a_model_that_misbehaves_is_named(function, labels, message):
 def test_what_is_no_model_is_refused(model, message):
     with pytest.raises(InputError, match=message):
         adapt(model)
+
+
+def test_labels_outlast_a_model_that_writes_its_next_answer_over_them():
+    answer = np.empty(len(X), dtype=np.int64)
+    model = adapt(lambda rows: np.greater(rows["a"].to_numpy(), 0, out=answer))
+    first = model.predict(X, BITS)
+    model.predict(-X, BITS)
+    assert_array_equal(first.predictions, X["a"] > 0)

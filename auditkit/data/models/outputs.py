@@ -107,7 +107,8 @@ def finite(values: Array) -> Array:
 
 
 def predicted_labels(values: Array, labels: Labels) -> Array:
-    return labels.encode(single_column(values), "model's predictions")
+    # Encoding may share the array, and a model may write its next answer into it.
+    return labels.encode(single_column(values).copy(), "model's predictions")
 
 
 def class_scores(
