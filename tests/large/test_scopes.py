@@ -147,3 +147,16 @@ def test_a_required_maximum_is_not_met_on_a_sample(table, cut, source, status):
     rows.loc[5, "a"] = 500
     asked = {"target": "a", "requirements": ["max_error <= 100"], "max_rows": 1000, **source}
     assert outcome("requirements", cut(rows), **asked)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("name", "role"), [("temporal-leak", "time"), ("entity-overlap", "entity")]
+)
+def test_a_flaw_that_was_counted_but_not_held_leaves_the_correction_partial(table, cut, name, role):
+    asked = SCORED | {role: "day", "scores": None, "ignore": "score", "unavailable": "b"}
+    asked |= {"model": LogisticRegression(), "checks": ["leaky-feature", name]}
+    rows = table.copy()
+    rows.loc[5, "day"] = table["day"][8100]
+    flawed, clean = (ak.audit(cut(t), **asked).headline.correction for t in (rows, table))
+    assert (flawed.status, [left.check for left in flawed.unrepaired]) == ("partial", [name])
+    assert clean.status == "complete"

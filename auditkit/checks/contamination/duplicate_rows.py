@@ -118,7 +118,8 @@ def _as_counted(found: Signal, evaluation: Evaluation) -> Signal:
 def _too_few_held(found: Signal, counted: Overlap, least: float) -> Signal:
     if counted.share < least:
         return too_rare(found, least)
-    return Signal(f"{found.title} The sample holds too few of them to judge.", "undecided")
+    title = f"{found.title} The sample holds too few of them to judge."
+    return Signal(title, "undecided", needs_price=True)
 
 
 def _reused_rows(copies: Crossing) -> Signal | None:

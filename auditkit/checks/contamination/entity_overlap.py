@@ -65,6 +65,7 @@ def entity_overlap(evaluation: Evaluation) -> Iterator[Signal]:
         "proof" if declared else "price" if is_held else "undecided",
         (column,),
         repair=KeepTogether(entities, f"the rows of each {column!r}") if is_held else None,
+        needs_price=not (declared or is_held),
         question=None if declared else f"Will the model meet a {column!r} that it has not seen?",
         answer=None if declared else 'deployment = ["new-entities"]',
         evidence={"shared_entities": counted.distinct, "test_rows": shared},

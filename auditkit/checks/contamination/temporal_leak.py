@@ -89,7 +89,8 @@ def temporal_leak(evaluation: Evaluation, *, gap: Gap = None) -> Iterator[Signal
         yield found
         return
     if not early.size:
-        yield Signal(f"{found.title} The sample holds no such pair.", "undecided", (column,))
+        title = f"{found.title} The sample holds no such pair."
+        yield Signal(title, "undecided", (column,), needs_price=True)
         return
     mixed, forward = _on_the_same_rows(evaluation, repair)
     gain = mixed.loss_from(forward)
