@@ -91,9 +91,11 @@ def standardised_columns(evaluation: Evaluation) -> tuple[str, ...]:
 def _exposure(step: Step, evaluation: Evaluation, train: Array) -> Exposure:
     # The last step is the model, so its fits count. The refit that prices need anyway may do.
     ration = evaluation.source.ration if step.is_last else None
-    if ration and step.frozen is None and evaluation.can_refit and not evaluation.refits:
+    if ration and step.frozen is None and not evaluation.refits:
+        if evaluation.is_frozen:
+            return Exposure(step, "unknown")
         with suppress(InputError):
-            if is_train_fit(evaluation):
+            if evaluation.can_refit and is_train_fit(evaluation):
                 return Exposure(step, "train")
     given = _statistics(step.transformer)
 

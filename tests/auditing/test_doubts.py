@@ -116,6 +116,17 @@ def test_a_cap_does_not_hide_what_a_model_that_can_also_transform_saw(most, verd
 
 
 @pytest.mark.parametrize(
+    ("saw_test", "most", "status"), [(False, 1, "passed"), (True, 2, "flagged")]
+)
+def test_a_model_that_can_also_transform_takes_no_more_fits_to_judge(saw_test, most, status):
+    given = planted("")
+    table = pd.concat([given["train"], given["data"]]) if saw_test else given["train"]
+    given["model"] = LinearDiscriminantAnalysis().fit(table[FEATURES], table["y"])
+    report = ak.audit(max_refits=most, **given)
+    assert [c.status for c in report.checks if c.name == "preprocessing-leak"] == [status]
+
+
+@pytest.mark.parametrize(
     ("stage", "error", "status"),
     [
         ("rows", ZeroDivisionError, "partial"),

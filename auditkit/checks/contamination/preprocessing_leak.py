@@ -71,10 +71,10 @@ def _on_model(evaluation: Evaluation) -> Iterator[Signal]:
         # The model would beat any refit on a sample, and know values that the sample lacks.
         yield Signal("Telling what the model was fitted on needs every train row.", "undecided")
         return
+    whole = _on_whole_model(evaluation)  # First, since under a cap it settles most for a fit.
     is_readable = not evaluation.source.is_reference and evaluation.roles.modality != "image"
     steps = list(exposure.step_exposures(evaluation)) if is_readable else []
     leaks = [found for found in steps if found.origin in ("pooled", "like-pooled")]
-    whole = _on_whole_model(evaluation)
     if whole.basis == "proof" and not any(leak.step.frozen for leak in leaks):
         yield whole
     elif leaks:
