@@ -35,9 +35,11 @@ def _has_plain_labels(sample: Sample, like: Sample) -> bool:
 
 def _differs_only_in_scores(sample: Sample, other: Sample) -> bool:
     """A cell keeps one row's score, so two such models could pass for one, known not to differ."""
-    return np.array_equal(sample.predicted, other.predicted) and not np.array_equal(
-        sample.scores, other.scores
+    labels, scores = (
+        np.array_equal(getattr(sample, name), getattr(other, name))
+        for name in ("predictions", "scores")
     )
+    return labels and not scores
 
 
 def _merged(samples: Sequence[Sample], rows: Array | slice, counts: Array) -> tuple[Array, Array]:
