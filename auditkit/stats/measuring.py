@@ -92,6 +92,9 @@ def measure_together(
             seed=seed,
         )
         found.append(refined(each, metric))
+    if len({each.method == "bootstrap" for each in found if isinstance(each, Measurement)}) > 1:
+        # The deviations of units cannot be paired with those of resamples.
+        return measure_together(samples, metric, "bootstrap", n_resamples, seed)
     return found
 
 

@@ -19,3 +19,15 @@ def test_the_interval_of_a_maximum_follows_from_its_step_down_to_the_next():
     found = ak.estimate(np.zeros(5), [1, -7, 2, 5, 3], metric="max_error")
     assert (found.value, found.low) == (7, 7)
     assert found.high == pytest.approx(7 + 19 * 2)
+
+
+@pytest.mark.parametrize("rows", [1000, 2000])
+def test_where_one_quantile_must_be_resampled_both_are(rows):
+    errors = np.random.default_rng(0).normal(size=rows)
+    models = {"fine": errors, "rounded": errors.round()}
+    metric = ak.metrics.get("error_quantile", quantile=0.5)
+    found, resampled = (
+        ak.compare(np.zeros(rows), models, metric=metric, method=method).differences["rounded"]
+        for method in ("auto", "bootstrap")
+    )
+    assert (found.low, found.high) == (resampled.low, resampled.high)
