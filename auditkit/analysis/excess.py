@@ -134,7 +134,12 @@ def _doubt(scores: Array | None, rows: Array, label: int) -> Array:
         return ones(int(rows.sum()))
     if scores.ndim == 1:
         return np.asarray(-scores[rows] if label == 1 else scores[rows])
-    return mapped(lambda some: -np.diff(np.partition(some, -2)[:, -2:]).ravel(), scores)[rows]
+    return mapped(lambda at: _lag_of_second(scores[at]), np.flatnonzero(rows))
+
+
+def _lag_of_second(scores: Array) -> Array:
+    top = np.partition(scores, -2, axis=1)
+    return np.asarray(top[:, -2] - top[:, -1])
 
 
 def _trend(x: Array, y: Array, mass: Array) -> Array:

@@ -1,6 +1,7 @@
 """How much worse one set of rows fares than another."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -50,8 +51,8 @@ def gap(rows: Sample, others: Sample, metric: Metric, *, seed: int = 0) -> Gap |
     """How far `rows` fall short of different `others`, or None if either has too few to say."""
     sides = [rows, others]
     apart = all(side.entities is None and side.queries is None for side in sides)
-    batches = [[side] for side in sides] if apart else [sides]
-    own, other = (m for b in batches for m in measure_together(b, metric, "auto", 1000, seed))
+    measured = partial(measure_together, metric=metric, method="auto", n_resamples=1000, seed=seed)
+    own, other = measured([rows]) + measured([others]) if apart else measured(sides)
     if not (isinstance(own, Measurement) and isinstance(other, Measurement)):
         return None
     if min(_support(own), _support(other)) < FEWEST:

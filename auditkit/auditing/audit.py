@@ -124,8 +124,8 @@ def run_audit(
         _check_defined(whole)
         proceedings = Proceedings(reported, waivers.covering, survey.on_all_rows if survey else {})
         run_rationed(proceedings, selection, announce)
-        notes[:0] = cuts(reported, settings.max_refits)
         corrected, correction = correct(reported, proceedings.flaws, proceedings.doubts)
+        notes[:0] = cuts(reported, settings.max_refits)
         findings = [
             *proceedings.findings,
             *_offered(proceedings.current, selection.left_out, notes),

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -60,11 +59,14 @@ class Predicted(Rows):
             self._claim_fits(self.splits)  # All or none, so that threads cannot race for them.
         each = side_by_side if self.client is None else all_waiting
         outputs = each(lambda s: self.output(s, s.test), self.splits, self.n_jobs)
-        tests, folds = zip(*((split.test, split.fold) for split in self.splits), strict=True)
-        rows, sizes = np.concatenate(tests) if len(tests) > 1 else tests[0], [*map(len, tests)]
+        tests = [split.test for split in self.splits]
+        rows = tests[0] if len(tests) == 1 else np.concatenate(tests)
+        folds = None
+        if len({split.fold for split in self.splits if split.test.size}) > 1:
+            folds = np.concatenate([np.full(len(split.test), split.fold) for split in self.splits])
         return replace(
             self.sample_of(rows, *outputs),
-            folds=np.repeat(folds, sizes) if len(set(compress(folds, sizes))) > 1 else None,
+            folds=folds,
             strata=None if self.strata is None else self.strata[rows],
         )
 

@@ -48,33 +48,33 @@ class Sweep:
     @cached_property
     def whole(self) -> Stretch:
         """From nothing flagged to everything."""
-        return self._stretch(slice(0, len(self.order)), 0, 0)[0]
+        return Stretch(*map(self._at_ends, self._running_totals(slice(0, len(self.order)), 0, 0)))
 
     def stretches(self) -> Iterator[Stretch]:
         """The same a block of rows at a time, each from where the last ended."""
         if len(each := blocks(len(self.order))) == 1:
             yield self.whole
             return
-        last, reached = (0, 0.0, 0.0), (0.0, 0.0)
+        last_end, tp, fp = [0, 0, 0], 0, 0
         for block in each:
-            stretch, reached = self._stretch(block, *reached)
+            running = self._running_totals(block, tp, fp)
+            _, tp, fp = (totals[-1] for totals in running)
             # The first group may have begun in an earlier block.
-            stretch.cuts[0], stretch.tp[0], stretch.fp[0] = last
-            last = stretch.cuts[-1], stretch.tp[-1], stretch.fp[-1]
+            for totals, start in zip(running, last_end, strict=True):
+                totals[0] = start
+            stretch = Stretch(*(self._at_ends(totals, block) for totals in running))
+            last_end = [totals[-1] for totals in stretch]
             if len(stretch.cuts) > 1:
                 yield stretch
 
-    def _stretch(self, rows: slice, tp: float, fp: float) -> tuple[Stretch, tuple[float, float]]:
-        """The groups that end in these rows, and the masses that are flagged after the last row."""
+    def _running_totals(self, rows: slice, tp: float, fp: float) -> tuple[Array, Array, Array]:
+        """`cuts`, `tp` and `fp` before these rows and after each, as if none were tied."""
         positive, cuts = self.positive[rows], np.arange(rows.start, rows.stop + 1)
         if self._is_weighted:
             hits, misses = (_running(self.mass[rows] * side) for side in (positive, ~positive))
-            hits, misses = hits + tp, misses + fp
-        else:
-            hits = _running(positive, np.int64) + float(tp)  # Integers sum several times as fast.
-            misses = cuts - hits
-        at_ends = (self._at_ends(values, rows) for values in (cuts, hits, misses))
-        return Stretch(*at_ends), (hits[-1], misses[-1])
+            return cuts, hits + tp, misses + fp
+        hits = _running(positive, np.int64) + float(tp)  # Integers sum several times as fast.
+        return cuts, hits, cuts - hits
 
     def cumulate(self, mass: Array) -> tuple[Array, Array]:
         """`tp` and `fp` of the whole under other masses, in sorted order on the last axis."""

@@ -160,3 +160,16 @@ def test_a_flaw_that_was_counted_but_not_held_leaves_the_correction_partial(tabl
     flawed, clean = (ak.audit(cut(t), **asked).headline.correction for t in (rows, table))
     assert (flawed.status, [left.check for left in flawed.unrepaired]) == ("partial", [name])
     assert clean.status == "complete"
+
+
+@pytest.mark.parametrize(("entities", "status"), [(40, "partial"), (4000, "complete")])
+def test_a_price_that_the_sample_may_understate_leaves_it_partial(table, cut, entities, status):
+    rows = table.assign(user=np.random.default_rng(0).integers(entities, size=len(table)))
+    asked = SCORED | {
+        "entity": "user",
+        "scores": None,
+        "ignore": ["score", "day"],
+        "unavailable": "b",
+    }
+    asked |= {"model": LogisticRegression(), "checks": ["leaky-feature", "entity-overlap"]}
+    assert ak.audit(cut(rows), **asked).headline.correction.status == status

@@ -11,7 +11,7 @@ from auditkit.auditing.large.survey import Survey
 from auditkit.auditing.verdict import verdict_of
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
-from auditkit.report.parts import CheckResult, Correction, Finding, Step
+from auditkit.report.parts import CheckResult, Correction, Finding, Step, Unrepaired
 from auditkit.report.report import Report
 from auditkit.stats.merged.cells import stand_ins
 from auditkit.stats.notation import number
@@ -22,20 +22,33 @@ def with_coverage(report: Report, survey: Survey, repaired: Evaluation) -> Repor
     positions = survey.sides.positions()
     findings = tuple(_finding(f, survey, repaired, positions) for f in report.findings)
     checks = tuple(_result(result, survey, repaired) for result in report.checks)
-    headline, correction = report.headline, report.headline.correction
+    correction = _in_doubt(report, survey, repaired)
     if survey.merged and correction.steps:
         first = Step(None, "on the sample", "rescoring", survey.sample.score())
-        headline = replace(
-            headline, correction=replace(correction, steps=(first, *correction.steps))
-        )
+        correction = replace(correction, steps=(first, *correction.steps))
     return replace(
         report,
         verdict=verdict_of(findings, checks),
-        headline=headline,
+        headline=replace(report.headline, correction=correction),
         findings=findings,
         checks=checks,
         exhibits=_exhibits(report.exhibits, survey, _summary(survey, correction)),
     )
+
+
+def _in_doubt(report: Report, survey: Survey, repaired: Evaluation) -> Correction:
+    """The correction, which is partial if the sample could understate any price."""
+    correction = report.headline.correction
+    left = {flaw.check for flaw in correction.unrepaired}
+    priced = (f for f in report.findings if f.price and not f.waiver and f.check not in left)
+    doubts = [
+        Unrepaired(finding.check, finding.title, doubt)
+        for finding in priced
+        if (doubt := survey.scopes[finding.check].doubt(repaired))
+    ]
+    if not (doubts and correction.steps):
+        return correction
+    return replace(correction, status="partial", unrepaired=(*correction.unrepaired, *doubts))
 
 
 def _sample(survey: Survey) -> str:
