@@ -34,14 +34,6 @@ class Binned:
     conditions: list[Condition]
     membership: Array
 
-    def totals(self, rows: Array, amounts: Array) -> Array:
-        """For each line of `amounts`, which has a value per row, its sum under each condition."""
-        at = self.codes.take(rows).astype(np.intp)
-        by_bin = np.zeros((len(amounts), self.membership.shape[1]))
-        for sums, line in zip(by_bin, amounts, strict=True):
-            np.add.at(sums, at, line)  # Unlike bincount, it does not first seek the largest code.
-        return np.asarray(by_bin @ self.membership.T)
-
 
 def binned(column: pd.Series) -> Binned:
     """Bin any column: numbers and times at round quantiles, the rest by its commonest values."""
@@ -50,14 +42,16 @@ def binned(column: pd.Series) -> Binned:
     by_size = is_numeric(column) and pd.api.types.infer_dtype(column) != "boolean"
     coded, width, tests = _by_size(column) if by_size else _by_value(column)
     bins = np.arange(width + 1)
-    passing = {"==": np.equal, "!=": np.not_equal, "<": np.less, ">=": np.greater_equal}
+    at_bin = bins[:, None]
+    # As in pandas, a missing value passes only "!=".
+    passing = {"==": bins == at_bin, "!=": bins != at_bin, "<": bins < at_bin}
+    passing[">="] = (bins >= at_bin) & (bins < width)
     conditions = [
         Condition(
             name,
             f"{quoted} {operator} {value}",
             f"{name!r} {_WORDS[operator]} {value}",
-            # As in pandas, a missing value passes only "!=".
-            passing[operator](bins, at) & ((bins < width) | (operator == "!=")),
+            passing[operator][at],
             is_one_level=operator == "==",
         )
         for operator, at, value in tests
@@ -71,7 +65,7 @@ def binned(column: pd.Series) -> Binned:
 
 
 def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]:
-    values = numbers(column)
+    values = numbers(column, copy=False)
     edges, names = cuts(column, _BINS)
     # With so few edges, counting them is several times as fast as a binary search.
     coded = np.isnan(values) * np.uint8(len(edges) + 1)
@@ -79,7 +73,7 @@ def _by_size(column: pd.Series) -> tuple[Array, int, list[tuple[str, int, str]]]
         coded += (values >= edge).view(np.uint8)
     shown = list(map(repr, names)) if is_temporal(column) else names
     tests = [(sign, at, name) for at, name in enumerate(shown, 1) for sign in ("<", ">=")]
-    known = values[coded <= len(edges)]
+    known = values if coded.max(initial=0) <= len(edges) else values[coded <= len(edges)]
     is_few = len(np.unique(known[: 2 * _BINS])) <= _BINS
     distinct = np.unique(known) if is_few else known[:0]
     if len(distinct) == len(edges) + 1 and not is_temporal(column):

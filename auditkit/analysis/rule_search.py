@@ -10,6 +10,7 @@ import numpy as np
 
 from auditkit.analysis.conditions import Binned, Condition
 from auditkit.analysis.excess import Errors
+from auditkit.analysis.histograms import Histograms
 from auditkit.data.sample import Array
 
 _MOST_CONDITIONS = 3
@@ -41,15 +42,14 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
         return
     at = np.flatnonzero(rows)
     columns = {name: replace(one, codes=one.codes.take(at)) for name, one in columns.items()}
-    amounts = _amounts(errors.take(at))
+    amounts, histograms = _amounts(errors.take(at)), Histograms([*columns.values()])
     fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * amounts[2].sum())
 
     def refinements(rule: Rule) -> Iterator[_Candidate]:
         inside = np.flatnonzero(matching(rule, columns)) if rule else np.arange(len(at))
         its_amounts = amounts.take(inside, axis=1) if rule else amounts
         largest = its_amounts[2].sum() - fewest
-        for column in columns.values():
-            total, variance, size = column.totals(inside, its_amounts)
+        for column, (total, variance, size) in histograms.totals(inside, its_amounts):
             is_allowed = (size >= fewest) & (size <= largest) & (total > 0)
             if is_allowed.any():
                 z = np.where(is_allowed, total / np.sqrt(np.where(is_allowed, variance, 1)), 0)

@@ -44,24 +44,34 @@ def cuts(column: pd.Series, bins: int) -> tuple[Array, tuple[str, ...]]:
 
     The values are on the scale of `numbers`, and each belongs to the part above it.
     """
-    values = numbers(column)
-    values = np.sort(values[np.isfinite(values)])
-    starts = np.flatnonzero(values != np.append(np.nan, values[:-1]))
-    distinct = values[starts]
-    if len(distinct) < 2:
+    values = np.sort(numbers(column, copy=False))
+    values = values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]
+    # Where each value but the least first stands. A cut can only be made there.
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    if not starts.size:
         return np.empty(0), ()
-    if len(distinct) <= bins:
-        targets, slack = starts[1:].astype(float), 0.0
-    else:
-        targets, slack = np.arange(1, bins) * len(values) / bins, 0.1 * len(values) / bins
-    starts = starts.astype(float)  # Or each search below would convert them.
-    nearest = np.rint(np.interp(targets, starts[1:], np.arange(1.0, len(starts)))).astype(int)
-    first = np.minimum(nearest, np.maximum(np.searchsorted(starts, targets - slack), 1))
-    last = np.maximum(nearest, np.searchsorted(starts, targets + slack, side="right") - 1)
-    gaps = zip(distinct[first - 1].tolist(), distinct[last].tolist(), strict=True)
+    first = last = starts
+    if len(starts) >= bins:
+        first, last = _starts_near(starts, len(values), bins)
+    gaps = zip(values[first - 1].tolist(), values[last].tolist(), strict=True)
     is_time = is_temporal(column)
     edges = np.unique([_roundest(low, high, is_time) for low, high in gaps])
     return edges, tuple(_edge_name(edge, column) for edge in edges.tolist())
+
+
+def _starts_near(starts: Array, size: int, bins: int) -> tuple[Array, Array]:
+    """For each even cut, the first and last start within a tenth of a part, or else the nearest."""
+    targets, slack = np.arange(1, bins) * size / bins, 0.1 * size / bins
+
+    def reaching(positions: Array) -> Array:
+        return starts.searchsorted(positions.astype(np.int64))
+
+    after = reaching(np.ceil(targets)).clip(max=len(starts) - 1)
+    around = np.union1d((after - 1).clip(min=0), after)
+    nearest = np.rint(np.interp(targets, starts[around], around + 1)).astype(int) - 1
+    first = np.minimum(nearest, reaching(np.ceil(targets - slack)))
+    last = np.maximum(nearest, reaching(np.floor(targets + slack) + 1) - 1)
+    return starts[first], starts[last]
 
 
 def commonest(coded: Array) -> Array:
