@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from auditkit.data.sample import Sample
-from auditkit.data.sorting import distinct
 from auditkit.metrics.metric import CLASSIFICATION
 from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Statistic, mean_of
@@ -14,6 +13,7 @@ from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.measuring import measure_together
 from auditkit.stats.results import Estimate, one_sided
+from auditkit.stats.sizes import count_codes
 
 # With fewer independent rows than this behind a rate or a class, no interval is to be trusted.
 FEWEST = 10
@@ -70,7 +70,7 @@ def count_units(sample: Sample) -> int:
     """How many independent observations, or entities, a sample holds."""
     if sample.entities is None:
         return int(sample.observations.sum())
-    return len(distinct(sample.entities[sample.observations > 0]))
+    return count_codes(sample, sample.entities)
 
 
 def _support(measurement: Measurement) -> int:

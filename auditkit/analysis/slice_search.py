@@ -152,7 +152,7 @@ def find_slices(
 def searchable_columns(evaluation: Evaluation) -> tuple[str, ...]:
     """The columns that describe a row, whether or not they are inputs of the model."""
     named = {column for role, column in evaluation.roles.named_columns() if role in _NOT_SEARCHED}
-    return tuple(without_keys(evaluation.table.drop(columns=list(named))))
+    return tuple(without_keys(evaluation.table.drop(columns=list(named))).columns)
 
 
 def search(evaluation: Evaluation, names: Sequence[str]) -> Search:

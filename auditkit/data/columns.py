@@ -76,10 +76,9 @@ def count_values(column: pd.Series) -> int:
 
 def cluster_codes(column: pd.Series) -> Array:
     """Like `codes`, but each missing value is alone: an unknown identity is not a shared one."""
-    coded = codes(column).copy()
+    coded = codes(column)
     missing = coded < 0
-    coded[missing] = coded.max(initial=-1) + 1 + np.arange(missing.sum())
-    return coded
+    return np.where(missing, coded.max() + np.cumsum(missing), coded) if missing.any() else coded
 
 
 def _hashable(cell: object) -> object:

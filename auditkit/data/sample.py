@@ -98,6 +98,10 @@ class Sample:
         """Whether there are scores, and all lie within [0, 1] as probabilities do."""
         return self.scores is not None and in_unit_range(self.scores)
 
+    def mass_where(self, chosen: Array) -> Array:
+        """The mass of the rows of this mask and 0 elsewhere: the mask itself, if each weighs 1."""
+        return chosen if self.weights is None and self.counts is None else self.mass * chosen
+
     def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
         if isinstance(selection, np.ndarray) and selection.dtype == bool:

@@ -11,7 +11,7 @@ from auditkit.data.columns import codes, is_numeric, numbers
 from auditkit.data.sample import Array
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.stats.bootstrap import replicates
-from auditkit.stats.units import independent_units, row_units
+from auditkit.stats.units import units_of
 
 # Two test sets can agree by chance on a column with fewer values, or on labels that are sorted.
 _FEWEST_VALUES = 20
@@ -100,7 +100,7 @@ def _predictions(evaluation: Evaluation, labels: Array, row_keys: Array) -> str:
 
 def _sketch(evaluation: Evaluation, row_keys: Array) -> list[float]:
     sample = evaluation.sample
-    (units,) = independent_units([sample], row_units([sample]))
+    ((_, units),) = units_of([sample])
     keys = np.zeros(len(units.keys), dtype=np.uint64)
     np.maximum.at(
         keys, units.of_row, row_keys[np.searchsorted(evaluation.test_rows, sample.identities)]

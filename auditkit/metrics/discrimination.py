@@ -56,8 +56,7 @@ def average_precision(sample: Sample, *, average: str = "macro") -> Statistic:
 
 def positives_of(sample: Sample) -> Array:
     """The mass of each positive row, and 0 for the others. There must be one."""
-    is_plain = sample.weights is None and sample.counts is None
-    positives: Array = sample.y == 1 if is_plain else sample.mass * sample.y
+    positives = sample.mass_where(sample.y == 1)
     if not positives.any():
         raise UndefinedMetric("There is no positive row.")
     return positives

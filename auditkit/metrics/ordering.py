@@ -22,7 +22,8 @@ def quantiles(values: Array, mass: Array, shares: ArrayLike) -> Array:
     bars = np.asarray(shares, dtype=float)
     if mass.min() == mass.max():
         at = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
-        return np.asarray(np.sort(values)[at])
+        # NumPy partitions at several places more slowly than it sorts.
+        return np.asarray((np.partition(values, at) if at.size == 1 else np.sort(values))[at])
     order = ascending(values)[0]
     below = mass.take(order)
     np.cumsum(below, out=below)

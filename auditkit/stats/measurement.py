@@ -99,15 +99,22 @@ class Measurement:
         return float(min(max(low, lowest), self.value)), float(max(min(high, highest), self.value))
 
     @cached_property
-    def _sizes(self) -> Limits:
-        """The effective number of rows in the denominator, and of the others."""
-        # With no variation to learn the clustering from, assume that it is total.
-        units, tried = self.rows if self.error else self.units, self.statistic.tried
-        return units.effective_count(tried), units.effective_count(self.statistic.mass - tried)
+    def _trials(self) -> float:
+        """The effective number of rows in the denominator."""
+        return self._counted.effective_count(self.statistic.tried)
+
+    @cached_property
+    def _others(self) -> float:
+        return self._counted.effective_count(self.statistic.mass - self.statistic.tried)
+
+    @property
+    def _counted(self) -> Units:
+        """With no variation to learn the clustering from, it is taken to be total."""
+        return self.rows if self.error else self.units
 
     def _auc_limits(self, critical: float) -> Limits:
         low, high = intervals.logit_limits(self.value, self.error, critical)
-        sizes = self._sizes
+        sizes = self._trials, self._others
         if min(sizes) >= _LARGE_CLASS and self.error:
             return low, high
         wide_low, wide_high = intervals.hanley_mcneil_limits(self.value, sizes, critical)
@@ -118,7 +125,7 @@ class Measurement:
         statistic, (lowest, highest) = self.statistic, self.bounds
         span = highest - lowest
         share, variance = (self.value - lowest) / span, (self.error / span) ** 2
-        trials = self._sizes[0]
+        trials = self._trials
         if statistic.shape == "f1":  # F1 is 2J / (1 + J), where J = TP / (TP + FP + FN).
             share, variance = share / (2 - share), variance * 4 / (2 - share) ** 4
         if statistic.shape == "bounded":

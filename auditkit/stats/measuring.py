@@ -17,7 +17,7 @@ from auditkit.stats.contrast import Contrast
 from auditkit.stats.measurement import Measurement
 from auditkit.stats.merged.cells import refined, sample_note, stand_ins
 from auditkit.stats.results import Difference, Estimate
-from auditkit.stats.units import independent_units, row_units
+from auditkit.stats.units import units_of
 from auditkit.stats.variation import with_variation
 
 METHODS = ("auto", "bootstrap", "delong")
@@ -69,10 +69,8 @@ def measure_together(
     is_costly = method == "bootstrap" or len(blocks(max(map(len, samples)))) > 1
     if is_costly and metric.uses == "predictions" and metric.is_built_in:
         samples = as_confusion_cells(samples)
-    rows = row_units(samples)
-    units = independent_units(samples, rows)
     found: list[Measurement | Estimate] = []
-    for sample, its_rows, its_units in zip(samples, rows, units, strict=True):
+    for sample, (its_rows, its_units) in zip(samples, units_of(samples), strict=True):
         try:
             statistic = metric.statistic(sample)
         except UndefinedMetric as reason:

@@ -4,7 +4,7 @@ import numpy as np
 
 from auditkit.data.blocks import binned_sums
 from auditkit.data.sample import Array, Sample
-from auditkit.data.sorting import distinct
+from auditkit.data.sorting import numbered
 from auditkit.stats.merged.cells import Cells
 
 
@@ -15,13 +15,15 @@ def rows_by_class(sample: Sample) -> Array:
     return np.array([sample.observations.sum()])
 
 
+def count_codes(sample: Sample, codes: Array) -> int:
+    """How many different codes there are among the rows that hold an observation."""
+    observations = sample.observations
+    return len(numbered([codes if observations.all() else codes[observations > 0]])[1])
+
+
 def clusters_by_kind(sample: Sample) -> dict[str, int]:
     """How many "entities" and "queries" hold an observation, where the sample has them."""
     # Entities are pooled only when they are many, and the pools do not say how many.
     are_pooled = isinstance(sample, Cells) and sample.pools_entities
     kinds = {"entities": None if are_pooled else sample.entities, "queries": sample.queries}
-    return {
-        kind: distinct(codes[sample.observations > 0]).size
-        for kind, codes in kinds.items()
-        if codes is not None
-    }
+    return {kind: count_codes(sample, codes) for kind, codes in kinds.items() if codes is not None}

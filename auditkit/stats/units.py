@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from auditkit.data.blocks import binned_sums, blocks, dot
+from auditkit.data.blocks import blocks, dot
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
@@ -37,7 +38,15 @@ class Units:
 
     def total(self, values: Array) -> Array:
         """Sum the rows' values within each unit."""
-        return values if self._are_rows else binned_sums(self.of_row, values, len(self.keys))
+        if self._are_rows:
+            return values
+        if values.size and values.strides == (0,):  # One value for all, as without weights.
+            return np.asarray(self._sizes * values[0])
+        return np.bincount(self.of_row, values, len(self.keys))
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.bincount(self.of_row, minlength=len(self.keys))
 
     @cached_property
     def _are_rows(self) -> bool:
@@ -75,7 +84,22 @@ class Units:
         return float(totals.sum(dtype=float) ** 2 / squares) if squares else 0.0
 
 
-def row_units(samples: Sequence[Sample]) -> list[Units]:
+# A report measures one sample by many metrics.
+_of_lone_samples: WeakKeyDictionary[Sample, list[tuple[Units, Units]]] = WeakKeyDictionary()
+
+
+def units_of(samples: Sequence[Sample]) -> list[tuple[Units, Units]]:
+    """For each sample, its distinct rows, and the independent units that those make up."""
+    if len(samples) == 1 and samples[0] in _of_lone_samples:
+        return _of_lone_samples[samples[0]]
+    rows = _row_units(samples)
+    found = list(zip(rows, _independent_units(samples, rows), strict=True))
+    if len(samples) == 1:
+        _of_lone_samples[samples[0]] = found
+    return found
+
+
+def _row_units(samples: Sequence[Sample]) -> list[Units]:
     """One unit per distinct row, however many times and in however many samples it is scored."""
     of_rows, keys = numbered([sample.identities for sample in samples])
     are_counted = any(sample.counts is not None for sample in samples)
@@ -86,7 +110,7 @@ def row_units(samples: Sequence[Sample]) -> list[Units]:
     return [Units(of_row, keys, copies, "rows") for of_row in of_rows]
 
 
-def independent_units(samples: Sequence[Sample], rows: Sequence[Units]) -> Sequence[Units]:
+def _independent_units(samples: Sequence[Sample], rows: Sequence[Units]) -> Sequence[Units]:
     """Join rows that share an entity or a query, in any of the samples."""
     links = {
         kind: [

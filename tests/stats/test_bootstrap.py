@@ -13,11 +13,11 @@ from auditkit.data.sample import Sample
 from auditkit.metrics import get
 from auditkit.stats import bootstrap
 from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys
-from auditkit.stats.units import independent_units, row_units
+from auditkit.stats.units import units_of
 
 
 def replicates(sample, name, n_resamples=70, seed=3):
-    (units,) = independent_units([sample], row_units([sample]))
+    ((_, units),) = units_of([sample])
     return bootstrap.replicates(get(name).statistic(sample), units, n_resamples, seed)
 
 

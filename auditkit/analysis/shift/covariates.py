@@ -61,7 +61,7 @@ def compared_inputs(evaluation: Evaluation) -> list[str]:
         for name in evaluation.inputs
         if name not in (roles.entity, roles.time, roles.query) and not is_temporal(table[name])
     ]
-    return list(without_keys(table[names]))
+    return list(without_keys(table[names]).columns)
 
 
 def separation(

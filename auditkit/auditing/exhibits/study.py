@@ -7,7 +7,7 @@ import pandas as pd
 
 from auditkit.data.blocks import dot, weighted_mean
 from auditkit.data.sample import Array
-from auditkit.data.sorting import as_slice, distinct
+from auditkit.data.sorting import as_slice, numbered
 from auditkit.evaluation.evaluation import Evaluation
 
 _MOST_NAMED = 60
@@ -42,7 +42,7 @@ def sides(evaluation: Evaluation) -> pd.DataFrame:
         rows = as_slice(positions)
         line: dict[str, Any] = {"side": side, "n": round(counts[rows].sum())}
         if entities is not None:
-            line["entities"] = distinct(entities[rows]).size
+            line["entities"] = len(numbered([entities[rows]])[1])
         if evaluation.labels.task == "binary":
             line["events"] = round(dot(counts[rows], y[rows]))
         elif evaluation.labels.task == "regression":

@@ -9,7 +9,7 @@ from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
 from auditkit.data.blocks import summed, weighted_mean
 from auditkit.data.sample import Array, Sample
-from auditkit.data.sorting import distinct
+from auditkit.data.sorting import numbered
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.probabilities import forecasts
@@ -115,5 +115,5 @@ def _foretold_variance(probability: Array, mass: Array, observations: Array) -> 
 
 def _p_value(value: float, error: float, sample: Sample) -> float:
     """Two-sided, since the rows chose the direction."""
-    degrees = np.inf if sample.entities is None else distinct(sample.entities).size - 2
+    degrees = np.inf if sample.entities is None else len(numbered([sample.entities])[1]) - 2
     return two_sided_p(value, error, degrees)
