@@ -14,6 +14,8 @@ from auditkit.data.sample import Array
 from auditkit.stats.draws import MULTIPLIERS, POISSON_STEPS
 
 _FIRST, _SECOND = MULTIPLIERS
+# Three rows in four are drawn at most five times in every resample of a block.
+_COMMON_STEPS, _RARE_STEPS = POISSON_STEPS[:5], POISSON_STEPS[5:]
 
 
 class Goal(IntEnum):
@@ -35,23 +37,46 @@ def _compiled(loop: Callable[..., Array]) -> Callable[..., Array]:
     return compiled
 
 
-def _draw(key: np.uint32, salt: np.uint32) -> np.int32:
+def _hash(key: np.uint32, salt: np.uint32) -> np.int32:
     # numba widens every result to 64 bits. Narrowing each one again doubles the vector lanes.
     mixed = np.uint32(np.uint32(key ^ salt) * _FIRST)
-    level = np.int32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
+    return np.int32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
+
+
+def _fill(hashes: Array, key: np.uint32, salts: Array) -> np.int32:
+    """Write a row's hash for each resample, and return the greatest."""
+    greatest = np.int32(0)
+    for at in range(len(salts)):
+        hashes[at] = hashed = _hash(key, salts[at])
+        greatest = max(greatest, hashed)
+    return greatest
+
+
+def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
     times = np.int32(0)
-    for step in POISSON_STEPS:
-        times = np.int32(times + np.int32(level > step))
+    for step in steps:
+        times = np.int32(times + np.int32(hashed > step))
     return times
 
 
-def _add(totals: Array, key: np.uint32, weight: float, salts: Array) -> None:
+def _add_times(totals: Array, weight: float, hashes: Array, steps: tuple[np.int32, ...]) -> None:
     if weight == 1:
-        for at in range(len(salts)):
-            totals[at] += _draw(key, salts[at])
+        for at in range(len(hashes)):
+            totals[at] += _times(hashes[at], steps)
     else:
-        for at in range(len(salts)):
-            totals[at] += weight * _draw(key, salts[at])
+        for at in range(len(hashes)):
+            totals[at] += weight * _times(hashes[at], steps)
+
+
+def _add(totals: Array, key: np.uint32, weight: float, salts: Array, hashes: Array) -> None:
+    """Add a row's drawn weight to the total of each resample. `hashes` is room to work in.
+
+    Short loops run faster than one long one, and the first tells whether the last is needed.
+    """
+    greatest = _fill(hashes, key, salts)
+    _add_times(totals, weight, hashes, _COMMON_STEPS)
+    if greatest > _RARE_STEPS[0]:
+        _add_times(totals, weight, hashes, _RARE_STEPS)
 
 
 def _update(
@@ -83,9 +108,10 @@ def _update(
             found[at] += np.float64(tp[at]) + fp[at] < bars[at]
 
 
-register_jitable(_draw)
-register_jitable(inline="always")(_add)
-register_jitable(_update)
+for _helper in (_hash, _times, _update):
+    register_jitable(_helper)
+for _helper in (_fill, _add_times, _add):
+    register_jitable(forceinline=True)(_helper)
 
 
 @_compiled
@@ -96,17 +122,17 @@ def walk(
     size = len(salts)
     tp, fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
     last_tp, last_fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
-    found, bars = np.zeros(size), np.full(size, level)
+    found, bars, hashes = np.zeros(size), np.full(size, level), np.empty(size, np.int32)
     if goal in (Goal.HITS_WITHIN_SHARE, Goal.STOPS_BELOW_SHARE):
         for row in range(len(keys)):
-            _add(tp, keys[row], mass[row], salts)
+            _add(tp, keys[row], mass[row], salts, hashes)
         for at in range(size):
             bars[at], tp[at] = level * tp[at], 0
     for row in range(len(keys)):
         if positive[row]:
-            _add(tp, keys[row], mass[row], salts)
+            _add(tp, keys[row], mass[row], salts, hashes)
         else:
-            _add(fp, keys[row], mass[row], salts)
+            _add(fp, keys[row], mass[row], salts, hashes)
         if stops[row]:
             _update(found, goal, bars, tp, fp, last_tp, last_fp)
     result = np.empty((3, size))
@@ -122,7 +148,7 @@ def tally(keys: Array, bins: Array, amounts: Array, width: int, salts: Array) ->
     for row in range(len(keys)):
         key = keys[row]
         for at in range(len(salts)):
-            times[at] = _draw(key, salts[at])
+            times[at] = _times(_hash(key, salts[at]), POISSON_STEPS)
         for line in range(len(bins)):
             into, amount = totals[line, bins[line, row]], amounts[line, row]
             for at in range(len(salts)):
