@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import blocks
 from auditkit.data.sample import Array
 from auditkit.data.sorting import distinct
 
@@ -57,7 +58,24 @@ def comparable(column: pd.Series) -> pd.Series:
 
 def codes(column: pd.Series) -> Array:
     """Equal values get equal codes, counted from 0 in order of appearance; missing ones get -1."""
+    if column.dtype == np.int64 and len(blocks(len(column))) > 1:
+        values = column.to_numpy()
+        least, greatest = int(values.min()), int(values.max())
+        if greatest - least < len(values) < 2**31:
+            return _looked_up(values, least, greatest)
     coded: Array = pd.factorize(comparable(column))[0]
+    return coded
+
+
+def _looked_up(values: Array, least: int, greatest: int) -> Array:
+    """`codes` of close integers. A table with a place for each is far smaller than a hash table."""
+    table, n_codes = np.full(greatest - least + 1, -1, dtype=np.int32), 0
+    coded = np.empty(len(values), dtype=np.int64)
+    for block in blocks(len(values)):
+        places = values[block] - least
+        new = pd.unique(places[table[places] < 0])
+        table[new] = np.arange(n_codes, n_codes + len(new))
+        coded[block], n_codes = table[places], n_codes + len(new)
     return coded
 
 

@@ -105,7 +105,8 @@ class Sample:
     def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
         if isinstance(selection, np.ndarray) and selection.dtype == bool:
-            selection = np.arange(len(self))[selection]  # A mask is slower to apply, each time.
+            assert len(selection) == len(self)
+            selection = np.flatnonzero(selection)  # A mask is slower to apply, each time.
         taken: dict[str, Any] = {
             name: value[selection]
             for name, value in vars(self).items()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import mapped
 from auditkit.data.columns import cluster_codes
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
@@ -88,9 +89,11 @@ def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
 
 def faulty_sum(probabilities: Array) -> str | None:
     """Name the first row whose class probabilities do not sum to 1."""
-    sums = probabilities.sum(axis=1)
-    faulty = np.flatnonzero(abs(sums - 1) > _SUM_TOLERANCE)
-    return f"row {faulty[0]} sums to {sums[faulty[0]]:.4g}, not 1" if faulty.size else None
+    is_faulty = mapped(lambda rows: abs(rows.sum(axis=1) - 1) > _SUM_TOLERANCE, probabilities)
+    if not is_faulty.any():
+        return None
+    first = is_faulty.argmax()
+    return f"row {first} sums to {probabilities[first].sum():.4g}, not 1"
 
 
 def group_codes(values: Any, what: str) -> Array | None:
@@ -118,7 +121,8 @@ def complete(values: Any, what: str) -> pd.Series:
 
 
 def as_floats(series: pd.Series, what: str) -> Array:
-    numbers: Array = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+    numeric = series if series.dtype == np.float64 else pd.to_numeric(series, errors="coerce")
+    numbers: Array = numeric.to_numpy(float, na_value=np.nan)
     require_finite(np.isfinite(numbers), series, what)
     return numbers
 

@@ -81,7 +81,11 @@ class Evaluation(Predicted):
 
     def score(self, metric: Metric | None = None) -> Estimate:
         """The score with its interval: under cross-validation, the mean over folds."""
-        return self._headline if metric is None else measure(self.sample, metric, seed=self.seed)
+        if metric is None:
+            return self._headline
+        if metric not in self._scores:
+            self._scores[metric] = measure(self.sample, metric, seed=self.seed)
+        return self._scores[metric]
 
     @property
     def floor(self) -> float:
@@ -124,8 +128,12 @@ class Evaluation(Predicted):
         return replace(original, is_frozen=True) if self.is_frozen else original
 
     @cached_property
+    def _scores(self) -> dict[Metric, Estimate]:
+        return {}
+
+    @cached_property
     def _headline(self) -> Estimate:
-        score = measure(self.sample, self.metric, seed=self.seed)
+        score = self.score(self.metric)
         return discounted(score, self.allowance, self.metric) if self.allowance else score
 
 

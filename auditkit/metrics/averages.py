@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from auditkit.metrics.statistic import Statistic
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One term of an Average: a statistic on the rows at these positions."""
+    """One term of an Average: a statistic on the rows at these positions, or on all."""
 
     weight: float
-    rows: Array
+    rows: Array | None
     statistic: Statistic
 
 
@@ -45,7 +45,10 @@ class Average(Statistic):
             between = (part.statistic.value - self.value) / mass.sum()
             for rows in blocks(len(mass)):
                 shares = part.weight * (within[rows] + between * mass[rows])
-                np.add.at(total, part.rows[rows], shares)
+                if part.rows is None:
+                    total[rows] += shares
+                else:
+                    np.add.at(total, part.rows[rows], shares)
             del within  # Or two would be held at once.
         return total
 
@@ -58,11 +61,7 @@ def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Ave
     """Average parts of a sample of `size` rows, in proportion to their weights."""
     total = sum(part.weight for part in parts)
     parts = [Part(part.weight / total, part.rows, part.statistic) for part in parts]
-    mass, trials = np.zeros(size), np.zeros(size)
-    for part in parts:
-        inner, at = part.statistic, as_slice(part.rows)
-        mass[at] = np.maximum(mass[at], inner.mass)
-        trials[at] += inner.tried
+    mass, trials = _masses(parts, size)
     statistics = [part.statistic for part in parts]
     return Average(
         parts=parts,
@@ -74,6 +73,20 @@ def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Ave
         note=sentences(note, next((inner.note for inner in statistics if inner.note), None)),
         caveat=next((inner.caveat for inner in statistics if inner.caveat), None),
     )
+
+
+def _masses(parts: Sequence[Part], size: int) -> tuple[Array, Array | None]:
+    """The `mass` and `trials` of an average. Over classes, every row is a trial."""
+    if parts[0].rows is None:
+        masses = (part.statistic.mass for part in parts)
+        return reduce(lambda a, b: a if np.array_equal(a, b) else np.maximum(a, b), masses), None
+    mass, trials = np.zeros(size), np.zeros(size)
+    for part in parts:
+        assert part.rows is not None
+        inner, at = part.statistic, as_slice(part.rows)
+        mass[at] = np.maximum(mass[at], inner.mass)
+        trials[at] += inner.tried
+    return mass, trials
 
 
 def omission(classes: Sequence[object]) -> str | None:

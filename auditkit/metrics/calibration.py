@@ -77,8 +77,11 @@ class _Coefficient(Formula):
 
 
 def _line(sample: Sample, of_slope: bool) -> Statistic:
-    probability, outcome = forecasts(sample)
-    log_odds = mapped(lambda p: logit(np.clip(p.astype(float), 1e-6, 1 - 1e-6)), probability)
+    def log_odds_of(rows: Sample) -> Array:
+        return np.asarray(logit(np.clip(forecasts(rows)[0].astype(float), 1e-6, 1 - 1e-6)))
+
+    log_odds = mapped(log_odds_of, sample)
+    outcome = mapped(lambda rows: forecasts(rows)[1] == 1, sample)
     return _Coefficient(
         mass=sample.mass, shape="symmetric", log_odds=log_odds, outcome=outcome, of_slope=of_slope
     )

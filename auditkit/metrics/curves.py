@@ -54,8 +54,11 @@ def class_table(sample: Sample) -> pd.DataFrame:
         },
         index=pd.Index(sample.classes, name="class"),
     )
-    binaries = (one_against_rest(sample, position) for position in range(width))
-    table[names] = [[get(name).value_or_nan(binary) for name in names] for binary in binaries]
+
+    def line(binary: Sample) -> list[float]:
+        return [get(name).value_or_nan(binary) for name in names]
+
+    table[names] = [line(one_against_rest(sample, position)) for position in range(width)]
     return table
 
 

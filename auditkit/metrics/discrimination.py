@@ -95,23 +95,20 @@ def _precision_area(sample: Sample) -> Statistic:
 def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
     if sample.task == "binary":
         return build(sample)
-    rows, width = np.arange(len(sample)), len(sample.classes)
     if average == "micro":
-        cells = sample.take(np.repeat(rows, width))
+        width = len(sample.classes)
+        rows = np.repeat(np.arange(len(sample)), width)
+        cells = sample.take(rows)
         y = (sample.y[:, None] == np.arange(width)).ravel().astype(np.int64)
         pooled = build(replace(cells, task="binary", rows=None, y=y, scores=sample.scored.ravel()))
-        return replace(
-            average_of([Part(1, np.repeat(rows, width), pooled)], len(rows)), shape="bounded"
-        )
-    parts, omitted = [], []
+        return replace(average_of([Part(1, rows, pooled)], len(sample)), shape="bounded")
+    parts, omitted, scored = [], [], replace(sample, predictions=None)
     for position, label in enumerate(sample.classes):
-        binary = one_against_rest(sample, position)
+        weight = dot(sample.mass, sample.y == position) if average == "weighted" else 1.0
         try:
-            weight = float(binary.mass @ binary.y) if average == "weighted" else 1.0
-            parts.append(Part(weight, rows, build(binary)))
+            parts.append(Part(weight, None, build(one_against_rest(scored, position))))
         except UndefinedMetric:
             omitted.append(label)
     if not parts:
         raise UndefinedMetric("No class can be set against the rest.")
-    note = omission(omitted)
-    return replace(average_of(parts, len(sample), note), shape="bounded", trials=None)
+    return replace(average_of(parts, len(sample), omission(omitted)), shape="bounded")

@@ -57,6 +57,8 @@ def left_out(sample: Sample, kept: Array, why: str) -> str | None:
 def one_against_rest(sample: Sample, position: int) -> Sample:
     """The binary sample in which this class is the positive one."""
     label, scores, predictions = sample.classes[position], sample.scores, sample.predictions
+    if sample.task == "binary" and position == 1:
+        return replace(sample, classes=(f"not {label}", label))
     if scores is not None and scores.ndim == 2:
         scores = scores[:, position]
     elif scores is not None and position == 0:

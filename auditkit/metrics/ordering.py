@@ -17,13 +17,20 @@ def descending(values: Array) -> tuple[Array, Array]:
     return _sorted(values, -1.0)
 
 
-def quantiles(values: Array, mass: Array, shares: ArrayLike) -> Array:
-    """For each share, the least value that so much of the mass does not exceed."""
+def quantiles(values: Array, mass: Array, shares: ArrayLike, *, in_place: bool = False) -> Array:
+    """For each share, the least value that so much of the mass does not exceed.
+
+    `in_place` saves a copy, and lets values of equal mass change places.
+    """
     bars = np.asarray(shares, dtype=float)
     if mass.min() == mass.max():
         at = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
-        # NumPy partitions at several places more slowly than it sorts.
-        return np.asarray((np.partition(values, at) if at.size == 1 else np.sort(values))[at])
+        ordered = values if in_place else values.copy()
+        if at.size == 1:
+            ordered.partition(at)
+        else:  # NumPy partitions at several places more slowly than it sorts.
+            ordered.sort()
+        return np.asarray(ordered[at])
     order = ascending(values)[0]
     below = mass.take(order)
     np.cumsum(below, out=below)
@@ -37,6 +44,8 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
     position replaces the last bits of its value, and those integers are sorted in place.
     """
     size, bits = len(values), len(values).bit_length()
+    if size and values.strides == (0,):  # One value for all, as from a constant baseline.
+        return np.arange(size), np.append(np.zeros(size - 1, dtype=bool), True)
     keys, is_end = np.empty(size, dtype=np.int64), np.ones(size, dtype=bool)
     for block in blocks(size):
         keys[block] = _rising_bits(values[block], sign) & (-1 << bits)

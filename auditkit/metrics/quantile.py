@@ -61,7 +61,7 @@ class Quantile(Formula):
         maximum's whole error is laid on its own row.
         """
         if self.share == 1:
-            top = self.order[(self.mass > 0)[self.order]][::-1][:_ROWS_FOR_A_MAXIMUM].copy()
+            top = _greatest(self.values, self.mass > 0, _ROWS_FOR_A_MAXIMUM)
             # A resample lacks each row with probability 1 / e, so no resample need be drawn.
             variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
             influence = np.zeros(len(self.mass))
@@ -72,3 +72,11 @@ class Quantile(Formula):
             return None
         slope, within = (high - low) / (2 * self._reach) / self.mass.sum(), self.values <= value
         return mapped(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
+
+
+def _greatest(values: Array, among: Array, most: int) -> Array:
+    """The positions of so many of the greatest values in a mask, from the top down."""
+    rest = values[among]
+    rest.partition(at := max(len(rest) - most, 0))
+    rows = np.flatnonzero(among & (values >= rest[at]))
+    return np.asarray(rows[ascending(values[rows])[0][::-1][:most]])

@@ -135,7 +135,7 @@ def mean_log_likelihood(sample: Sample) -> Statistic:
 def share_of_squared_error(sample: Sample, worst: float) -> float:
     """The share of the squared error held by this share of the rows, the worst ones."""
     squares, mass = mapped(_squared_errors, sample), sample.mass
-    cut, total = quantiles(squares, mass, 1 - worst), dot(squares, mass)
+    cut, total = quantiles(squares, mass, 1 - worst, in_place=True), dot(squares, mass)
     # Each of the worst rows holds as much as the least of them, and what it has beyond that.
     beyond = summed(lambda some, its: dot(np.maximum(some - cut, 0), its), squares, mass)
     return float((worst * mass.sum() * cut + beyond) / total) if total else 0.0

@@ -58,6 +58,11 @@ class Statistic(ABC):
     def tried(self) -> Array:
         return self.mass if self.trials is None else self.trials
 
+    @property
+    def untried(self) -> Array:
+        """The rest of the mass: a mask, where `trials` is one."""
+        return ~self.tried if self.tried.dtype == bool else self.mass - self.tried
+
     def influence(self) -> Array | None:
         """Each row's first-order share of the error, or None if the metric is not smooth."""
         return None

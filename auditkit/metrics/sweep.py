@@ -44,6 +44,8 @@ class Sweep:
         self._is_weighted = sample.weights is not None or sample.counts is not None
         self.mass = sample.mass.take(self.order) if self._is_weighted else sample.mass
         self.has_ties = not self.is_end.all()
+        if len(self.order) < 2**31:  # An audit holds one of these for each class, or each model.
+            self.order = self.order.astype(np.int32)
 
     @cached_property
     def whole(self) -> Stretch:

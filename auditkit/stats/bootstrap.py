@@ -18,9 +18,9 @@ _BLOCK = 1 << 17  # Weights held at once. They fit the processor's cache.
 
 def replicates(statistic: Statistic, units: Units, n_resamples: int, seed: int) -> Array:
     """The statistic in each resample, and NaN where it is undefined."""
-    keys = unit_keys(units.keys, seed)[units.of_row]
+    keys, copies = map(units.for_rows, (unit_keys(units.keys, seed), units.copies))
     salts = resample_salts(n_resamples, seed)
-    return _resample(statistic, keys, units.copies[units.of_row], salts, len(keys) * n_resamples)[0]
+    return _resample(statistic, keys, copies, salts, len(keys) * n_resamples)[0]
 
 
 def _resample(
@@ -30,7 +30,7 @@ def _resample(
     if isinstance(statistic, Average):
         total, drawn = np.zeros(len(salts)), np.zeros(len(salts))
         for part in statistic.parts:
-            at = part.rows
+            at = slice(None) if part.rows is None else part.rows
             values, shares = _resample(part.statistic, keys[at], copies[at], salts, work)
             weights = part.weight * shares * np.isfinite(values)
             total += weights * np.nan_to_num(values)

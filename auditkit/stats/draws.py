@@ -7,6 +7,7 @@ models are paired and results do not depend on threads or on how rows are partit
 import numpy as np
 from scipy.special import ndtri, pdtr
 
+from auditkit.data.blocks import mapped
 from auditkit.data.partitions.hashing import scrambled
 from auditkit.data.sample import Array
 
@@ -19,7 +20,7 @@ _LARGEST_TABULATED = 64
 
 def unit_keys(units: Array, seed: int) -> Array:
     """A well-mixed 32-bit key for each unit."""
-    return _mixed(units, 2 * int(seed))
+    return mapped(lambda some: _mixed(some, 2 * int(seed)), units)
 
 
 def resample_salts(n_resamples: int, seed: int) -> Array:

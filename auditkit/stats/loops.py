@@ -108,10 +108,12 @@ def _update(
             found[at] += np.float64(tp[at]) + fp[at] < bars[at]
 
 
-for _helper in (_hash, _times, _update):
-    register_jitable(_helper)
-for _helper in (_fill, _add_times, _add):
-    register_jitable(forceinline=True)(_helper)
+register_jitable(_hash)
+register_jitable(_times)
+register_jitable(_update)
+register_jitable(forceinline=True)(_fill)
+register_jitable(forceinline=True)(_add_times)
+register_jitable(forceinline=True)(_add)
 
 
 @_compiled

@@ -105,7 +105,7 @@ class Measurement:
 
     @cached_property
     def _others(self) -> float:
-        return self._counted.effective_count(self.statistic.mass - self.statistic.tried)
+        return self._counted.effective_count(self.statistic.untried)
 
     @property
     def _counted(self) -> Units:

@@ -44,6 +44,10 @@ class Units:
             return np.asarray(self._sizes * values[0])
         return np.bincount(self.of_row, values, len(self.keys))
 
+    def for_rows(self, values: Array) -> Array:
+        """Give each row the value of its unit."""
+        return values if self._are_rows else values[self.of_row]
+
     @cached_property
     def _sizes(self) -> Array:
         return np.bincount(self.of_row, minlength=len(self.keys))

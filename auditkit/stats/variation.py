@@ -123,5 +123,5 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
 
 
 def _smaller_class(measurement: Measurement) -> int:
-    mass, positive = measurement.statistic.mass, measurement.statistic.tried
-    return min(map(measurement.units.count, (positive, mass > positive)))
+    statistic = measurement.statistic
+    return min(map(measurement.units.count, (statistic.tried, statistic.untried)))

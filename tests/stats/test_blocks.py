@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import auditkit as ak
 from auditkit.analysis.isotonic import rising_fit
-from auditkit.data import blocks
+from auditkit.data import blocks, columns
 from auditkit.data.sample import Sample
 from auditkit.data.sorting import as_slice, numbered
 from auditkit.metrics import curves
@@ -72,6 +72,9 @@ def test_quantiles_are_those_of_numpy(rows, share, is_weighted):
     mass = rows[2] if is_weighted else np.ones(rows.shape[1])
     expected = np.quantile(rows[1], share, weights=mass, method="inverted_cdf")
     assert quantiles(rows[1], mass, share) == expected
+    values = rows[1].copy()
+    assert quantiles(values, mass, share, in_place=True) == expected
+    assert sorted(zip(values, mass, strict=True)) == sorted(zip(rows[1], mass, strict=True))
 
 
 def test_a_row_without_mass_is_no_quantile():
@@ -104,6 +107,13 @@ def test_codes_are_numbered_in_their_order_without_gaps(parts):
     codes, found = numbered([np.array(part, dtype=np.int64) for part in parts])
     assert found.tolist() == sorted({code for part in parts for code in part})
     assert [found[each].tolist() for each in codes] == parts
+
+
+@given(st.lists(st.integers(0, 9), max_size=40), st.sampled_from([-(2**63), -4, 2**63 - 10]))
+def test_close_integers_are_coded_in_order_of_appearance(steps, least):
+    column = pd.Series([least + step for step in steps], dtype=np.int64)
+    expected = [[*dict.fromkeys(steps)].index(step) for step in steps]
+    assert in_blocks_of(3, lambda: columns.codes(column)).tolist() == expected
 
 
 @given(st.lists(st.integers(0, 4), max_size=5))

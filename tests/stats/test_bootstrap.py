@@ -92,6 +92,15 @@ def test_kernel_matches_the_numpy_path_for_classes(monkeypatch, name):
     assert_kernel_matches_the_numpy_path(monkeypatch, sample, name)
 
 
+def test_kernel_counts_the_rarest_draws(monkeypatch):
+    sample, drawn = scored(2000), draws(2000, 500)
+    assert drawn.max() == 8
+    rarest = np.flatnonzero(drawn.max(axis=1) == 8)
+    expected = [roc_auc_score(sample.y, sample.scores, sample_weight=drawn[at]) for at in rarest]
+    monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
+    assert replicates(sample, "roc_auc", 500)[rarest] == pytest.approx(expected, rel=1e-12)
+
+
 def test_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
     found = []

@@ -7,7 +7,7 @@ from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
-from auditkit.data.blocks import summed, weighted_mean
+from auditkit.data.blocks import mapped, summed
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import numbered
 from auditkit.evaluation.evaluation import Evaluation
@@ -84,17 +84,16 @@ def _slope(sample: Sample, least_slope: float) -> Signal:
 
 
 def _level(sample: Sample, level_error: float) -> Signal:
-    (probability, outcome), mass = forecasts(sample), sample.mass
-    said, seen = (weighted_mean(values, mass) for values in (probability, outcome))
+    total = sample.mass.sum()
+    said, seen, variance = summed(_level_sums, sample) / [total, total, 1]
     gap = mean_estimate(
-        probability - outcome,
+        mapped(lambda rows: np.subtract(*forecasts(rows)), sample),
         weights=sample.weights,
         counts=sample.counts,
         entities=sample.entities,
     )
     # When a rare outcome happens to be rarer still, the rows understate their own variance.
-    variance = summed(_foretold_variance, probability, mass, sample.observations)
-    error = np.maximum(gap.standard_error, np.sqrt(variance) / mass.sum())
+    error = np.maximum(gap.standard_error, np.sqrt(variance) / total)
     is_binary = sample.task == "binary"
     what = "the positive class" if is_binary else "the likeliest class"
     return Signal(
@@ -109,8 +108,11 @@ def _level(sample: Sample, level_error: float) -> Signal:
     )
 
 
-def _foretold_variance(probability: Array, mass: Array, observations: Array) -> float:
-    return float((mass**2 * probability * (1 - probability) / np.maximum(observations, 1)).sum())
+def _level_sums(rows: Sample) -> Array:
+    """The weighted totals of probabilities and of outcomes, and the variance that is foretold."""
+    (probability, outcome), mass = forecasts(rows), rows.mass
+    variances = mass**2 * probability * (1 - probability) / np.maximum(rows.observations, 1)
+    return np.array([(mass * probability).sum(), (mass * outcome).sum(), variances.sum()])
 
 
 def _p_value(value: float, error: float, sample: Sample) -> float:
