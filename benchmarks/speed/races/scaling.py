@@ -1,6 +1,7 @@
 """Ten times the rows or the columns, and peak memory."""
 
 from functools import partial
+from statistics import fmean
 
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -38,19 +39,19 @@ def run(small):
 
 
 def _tenfold(work, arguments_of, size, flaws=()):
-    seconds = []
-    # The best of two leaves imports out of the smaller audit, where they would flatter the ratio.
-    for each, repeats in ((size // 10, 2), (size, 1)):
-        took, report = timed(partial(ak.audit, **arguments_of(each)), repeats)
-        checked = _require_only(flaws, report)
-        seconds.append(took)
+    """One large audit between ten small ones, so that both sides meet the machine's slow spells."""
+    small, large = (partial(ak.audit, **arguments_of(each)) for each in (size // 10, size))
+    _require_only(flaws, small())  # Timing its imports would flatter the ratio.
+    before = [timed(small)[0] for _ in range(5)]
+    seconds, report = timed(large)
+    after = [timed(small)[0] for _ in range(5)]
     return Result(
         work=work.format(size),
-        ours=seconds[1],
+        ours=seconds,
         against="a tenth of them",
-        theirs=seconds[0],
+        theirs=fmean(before + after),
         at_most=12,
-        checked=checked,
+        checked=_require_only(flaws, report),
     )
 
 
