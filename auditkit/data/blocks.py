@@ -6,7 +6,7 @@ block do neither.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ import numpy as np
 from auditkit.data.sample import Array, Sample
 
 ROWS = 2**14
+# Values for some rows at a time, in any order. No row comes twice, and one that never comes has 0.
+Pieces = Iterable[tuple[Array | slice, Array]]
 
 
 def blocks(stop: int, start: int = 0) -> list[slice]:
@@ -31,6 +33,19 @@ def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
     whole[first] = values
     for block in later:
         whole[block] = function(*_cut(columns, block))
+    return whole
+
+
+def in_pieces(function: Callable[..., Array], *columns: Array | Sample) -> Pieces:
+    """What `mapped` gives, for a caller that need not hold it all."""
+    return ((block, function(*_cut(columns, block))) for block in blocks(len(columns[0])))
+
+
+def gathered(pieces: Pieces, size: int) -> Array:
+    """The value of each of so many rows."""
+    whole = np.zeros(size)
+    for rows, values in pieces:
+        whole[rows] = values
     return whole
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from auditkit.data.blocks import Pieces
 from auditkit.data.sample import Array
 from auditkit.metrics.statistic import ratio
 from auditkit.metrics.sweep import Stretch, Swept
@@ -50,7 +51,7 @@ class RocArea(_Area):
     def most(self, positives: Array, negatives: Array) -> Array:
         return np.asarray(positives * negatives)
 
-    def influence(self) -> Array:
+    def influence(self) -> Pieces:
         # Each row's placement among the other class (DeLong, DeLong and Clarke-Pearson, 1988).
         _, positives, negatives = self._totals
         of_negatives, of_positives = np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))
@@ -75,7 +76,7 @@ class PrecisionArea(_Area):
     def most(self, positives: Array, negatives: Array) -> Array:
         return positives
 
-    def influence(self) -> Array:
+    def influence(self) -> Pieces:
         return self.sweep.per_row(self._shares())
 
     def _shares(self) -> Iterator[tuple[Stretch, Array, Array]]:

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from auditkit.data.blocks import blocks
+from auditkit.data.blocks import Pieces, blocks
 from auditkit.data.sample import Array
 from auditkit.data.sorting import as_slice
 from auditkit.errors import listing, sentences
@@ -21,6 +21,13 @@ class Part:
     rows: Array | None
     statistic: Statistic
 
+    def add(self, total: Array, own_rows: Array | slice, values: Array) -> None:
+        """Add values of its own rows, times its weight, to the totals of the sample's rows."""
+        if self.rows is None:
+            total[own_rows] += self.weight * values
+        else:
+            np.add.at(total, self.rows[own_rows], self.weight * values)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Average(Statistic):
@@ -34,7 +41,7 @@ class Average(Statistic):
         mean = sum(part.weight * value for part, value in zip(self.parts, values, strict=True))
         return float(np.clip(mean, min(values), max(values)))
 
-    def influence(self) -> Array | None:
+    def influence(self) -> Pieces | None:
         total = np.zeros(len(self.mass))
         for part in self.parts:
             within, mass = part.statistic.influence(), part.statistic.mass
@@ -43,14 +50,11 @@ class Average(Statistic):
             # Influence sums to zero within a part. Without this term, folds of one entity each
             # would show no error at all.
             between = (part.statistic.value - self.value) / mass.sum()
+            for rows, values in within:
+                part.add(total, rows, values)
             for rows in blocks(len(mass)):
-                shares = part.weight * (within[rows] + between * mass[rows])
-                if part.rows is None:
-                    total[rows] += shares
-                else:
-                    np.add.at(total, part.rows[rows], shares)
-            del within  # Or two would be held at once.
-        return total
+                part.add(total, rows, between * mass[rows])
+        return [(slice(None), total)]
 
     def unseen_variance(self) -> float:
         each = sum(part.weight**2 * part.statistic.unseen_variance() for part in self.parts)

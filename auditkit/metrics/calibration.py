@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from auditkit.data.blocks import mapped, summed
+from auditkit.data.blocks import Pieces, in_pieces, mapped, summed
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.metric import CLASSIFICATION, Metric, require_output
@@ -66,14 +66,14 @@ class _Coefficient(Formula):
         fits = [self._fit(self.mass * line) for line in draws]
         return np.array([np.nan if fit is None else fit[-1] for fit in fits])
 
-    def influence(self) -> Array:
+    def influence(self) -> Pieces:
         pull = np.linalg.inv(self._derivatives(self.coefficients, self.mass)[1])[-1]
 
         def of_rows(log_odds: Array, outcome: Array, mass: Array) -> Array:
             design, fitted = self._fitted(self.coefficients, log_odds)
             return np.asarray(mass * (outcome - fitted) * (pull @ design))
 
-        return mapped(of_rows, self.log_odds, self.outcome, self.mass)
+        return in_pieces(of_rows, self.log_odds, self.outcome, self.mass)
 
 
 def _line(sample: Sample, of_slope: bool) -> Statistic:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from auditkit.data.blocks import Pieces, gathered
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import InputError
 from auditkit.metrics.defining import metric
@@ -63,7 +64,7 @@ class AtBudget(OperatingPoint):
         hits = (np.diff(tp) * _within(tp + fp, budget)).sum(axis=-1)
         return ratio(hits, tp[..., -1] if self.of_recall else budget[..., 0]).clip(0, 1)
 
-    def influence(self) -> Array:
+    def influence(self) -> Pieces:
         _, tp, fp = whole = self.sweep.whole
         flagged, budget = tp + fp, self.share * (tp[-1] + fp[-1])
         # A row that enters the budget displaces one at its edge, which is positive at this rate.
@@ -156,7 +157,7 @@ def _at_budget(sample: Sample, k: int, of_recall: bool) -> AtBudget:
         mass=sample.mass,
         shape="proportion",
         sweep=sweep,
-        trials=sweep.per_row([(sweep.whole, inside, inside)]),
+        trials=gathered(sweep.per_row([(sweep.whole, inside, inside)]), len(sample)),
         share=share,
         of_recall=of_recall,
         window=3 / np.sqrt(k),

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditkit.data.blocks import dot, mapped
+from auditkit.data.blocks import Pieces, dot, in_pieces
 from auditkit.data.sample import Array
 from auditkit.metrics.ordering import ascending, quantiles
 from auditkit.metrics.statistic import Formula
@@ -54,7 +54,7 @@ class Quantile(Formula):
         at = (below >= below[:, -1:] * self.bar).argmax(axis=1)
         return np.where(below[:, -1] > 0, self.values[self.order[at]], np.nan)
 
-    def influence(self) -> Array | None:
+    def influence(self) -> Pieces | None:
         """That of the share below the value, times the slope of the quantile function there.
 
         The slope is read over three standard errors each way, which needs many rows. The
@@ -64,14 +64,12 @@ class Quantile(Formula):
             top = _greatest(self.values, self.mass > 0, _ROWS_FOR_A_MAXIMUM)
             # A resample lacks each row with probability 1 / e, so no resample need be drawn.
             variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
-            influence = np.zeros(len(self.mass))
-            influence[top[0]] = np.sqrt(variance)
-            return influence
+            return [(top[:1], np.sqrt([variance]))]
         low, value, high = self._around
         if self._rows * self.share * (1 - self.share) < _ROWS_FOR_A_SLOPE or not low < value < high:
             return None
         slope, within = (high - low) / (2 * self._reach) / self.mass.sum(), self.values <= value
-        return mapped(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
+        return in_pieces(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
 
 
 def _greatest(values: Array, among: Array, most: int) -> Array:

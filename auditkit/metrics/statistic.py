@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from auditkit.data.blocks import mapped, summed
+from auditkit.data.blocks import Pieces, in_pieces, summed
 from auditkit.data.sample import Array, Sample
 
 # How the statistic is distributed, which decides the form of its interval.
@@ -63,7 +63,7 @@ class Statistic(ABC):
         """The rest of the mass: a mask, where `trials` is one."""
         return ~self.tried if self.tried.dtype == bool else self.mass - self.tried
 
-    def influence(self) -> Array | None:
+    def influence(self) -> Pieces | None:
         """Each row's first-order share of the error, or None if the metric is not smooth."""
         return None
 
@@ -125,8 +125,8 @@ class Totals(Formula):
         slopes: Array = self.combine(*nudged.swapaxes(0, 1)).imag / step
         return slopes.reshape(self.totals.shape)
 
-    def influence(self) -> Array:
-        return mapped(self._influence_of, self.rows, self.mass)
+    def influence(self) -> Pieces:
+        return in_pieces(self._influence_of, self.rows, self.mass)
 
     def _influence_of(self, rows: Sample | Array, mass: Array) -> Array:
         influence = np.zeros(len(mass))

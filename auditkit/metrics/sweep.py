@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditkit.data.blocks import blocks
+from auditkit.data.blocks import Pieces, blocks
 from auditkit.data.sample import Array, Sample
 from auditkit.metrics.ordering import descending
 from auditkit.metrics.statistic import Formula
@@ -44,8 +44,6 @@ class Sweep:
         self._is_weighted = sample.weights is not None or sample.counts is not None
         self.mass = sample.mass.take(self.order) if self._is_weighted else sample.mass
         self.has_ties = not self.is_end.all()
-        if len(self.order) < 2**31:  # An audit holds one of these for each class, or each model.
-            self.order = self.order.astype(np.int32)
 
     @cached_property
     def whole(self) -> Stretch:
@@ -90,12 +88,11 @@ class Sweep:
         """The least score among so many rows from the top, or infinity among none."""
         return np.where(cuts > 0, self._scores[self.order[cuts - 1]], np.float64(np.inf))
 
-    def per_row(self, parts: Iterable[tuple[Stretch, Array, Array]]) -> Array:
-        """Give each row its mass times the value for its group and class, in the sample's order.
+    def per_row(self, parts: Iterable[tuple[Stretch, Array, Array]]) -> Pieces:
+        """Give each row its mass times the value for its group and class.
 
         Each stretch comes with the values of its groups for a positive and for a negative row.
         """
-        values = np.empty(len(self.order))
         for (cuts, _, _), if_positive, if_negative in parts:
             for rows in blocks(cuts[-1], cuts[0]):
                 groups: Array | slice = slice(rows.start - cuts[0], rows.stop - cuts[0])
@@ -103,8 +100,7 @@ class Sweep:
                     is_end = self.is_end[rows]
                     groups = np.cumsum(is_end) - is_end + cuts.searchsorted(rows.start, "right") - 1
                 chosen = np.where(self.positive[rows], if_positive[groups], if_negative[groups])
-                values[self.order[rows]] = self.mass[rows] * chosen
-        return values
+                yield self.order[rows], self.mass[rows] * chosen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

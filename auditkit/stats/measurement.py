@@ -28,8 +28,9 @@ class Measurement:
     """A statistic, and a vector of deviations whose length is its standard error.
 
     Measurements taken together share the axes of that vector (units, or resamples), so the dot
-    product of two is their covariance. Where rows were merged into bins, `offset` leads from the
-    statistic to a finer value, which is still off by at most `slack`.
+    product of two is their covariance. Of one taken alone, only the length means anything. Where
+    rows were merged into bins, `offset` leads from the statistic to a finer value, which is still
+    off by at most `slack`.
     """
 
     sample: Sample

@@ -85,6 +85,7 @@ def measure_together(
             metric,
             its_rows,
             its_units,
+            is_alone=len(samples) == 1,
             must_resample=must,
             n_resamples=n_resamples,
             seed=seed,

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from auditkit.data.blocks import blocks, dot
+from auditkit.data.blocks import Pieces, blocks, dot, gathered
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
@@ -38,22 +38,32 @@ class Units:
 
     def total(self, values: Array) -> Array:
         """Sum the rows' values within each unit."""
-        if self._are_rows:
+        if self.are_rows:
             return values
         if values.size and values.strides == (0,):  # One value for all, as without weights.
             return np.asarray(self._sizes * values[0])
         return np.bincount(self.of_row, values, len(self.keys))
 
+    def total_of(self, pieces: Pieces) -> Array:
+        """The same, for values that come in pieces."""
+        if self.are_rows:
+            return gathered(pieces, len(self.keys))
+        totals = np.zeros(len(self.keys))
+        for rows, values in pieces:
+            np.add.at(totals, self.of_row[rows], values)
+        return totals
+
     def for_rows(self, values: Array) -> Array:
         """Give each row the value of its unit."""
-        return values if self._are_rows else values[self.of_row]
+        return values if self.are_rows else values[self.of_row]
 
     @cached_property
     def _sizes(self) -> Array:
         return np.bincount(self.of_row, minlength=len(self.keys))
 
     @cached_property
-    def _are_rows(self) -> bool:
+    def are_rows(self) -> bool:
+        """Whether each row is a unit, in the same order."""
         return len(self.of_row) == len(self.keys) and is_rising(self.of_row)
 
     @cached_property
@@ -63,7 +73,7 @@ class Units:
 
     def holding(self, mass: Array) -> Array:
         """Whether each unit holds any of this mass."""
-        if self._are_rows:
+        if self.are_rows:
             return np.asarray(mass > 0)
         held = np.zeros(len(self.keys), dtype=bool)
         for block in blocks(len(mass)):

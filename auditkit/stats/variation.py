@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import dot, length, summed
-from auditkit.data.sample import Array, Sample
+from auditkit.data.blocks import Pieces, dot, length, summed
+from auditkit.data.sample import Array, Sample, ones
 from auditkit.errors import sentences
 from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Statistic
@@ -26,6 +26,7 @@ def with_variation(
     rows: Units,
     units: Units,
     *,
+    is_alone: bool,
     must_resample: bool,
     n_resamples: int,
     seed: int,
@@ -34,13 +35,24 @@ def with_variation(
     # The bootstrap needs the rows' influence only to correct for skew.
     is_needed = not must_resample or statistic.shape in SKEWED
     influence = _influence(sample, statistic, metric) if is_needed else None
-    measurement = _linearised(sample, statistic, influence, metric, rows, units)
+    measurement = Measurement(
+        sample=sample,
+        statistic=statistic,
+        bounds=metric.bounds,
+        rows=rows,
+        units=units,
+        deviations=np.empty(0),
+        degrees=statistic.degrees,
+        method=_CLOSED_FORMS.get(statistic.shape, "t"),
+    )
+    if influence is not None:
+        measurement = _linearised(measurement, influence, is_alone)
     if must_resample or influence is None:
         measurement = _resampled(measurement, n_resamples, seed)
     return _allowing_for_size(measurement)
 
 
-def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Array | None:
+def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Pieces | None:
     """A fold with only a few entities of a class cannot show how they vary; all folds can."""
     if sample.folds is not None and sample.entities is not None and statistic.shape == "auc":
         cells = pd.DataFrame({"fold": sample.folds, "y": sample.y, "entity": sample.entities})
@@ -49,32 +61,27 @@ def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Array | 
     return statistic.influence()
 
 
-def _linearised(
-    sample: Sample,
-    statistic: Statistic,
-    influence: Array | None,
-    metric: Metric,
-    rows: Units,
-    units: Units,
-) -> Measurement:
-    deviations, skewness = np.empty(0), 0.0
-    if influence is not None:
-        deviations = units.total(influence)
+def _linearised(measurement: Measurement, influence: Pieces, is_alone: bool) -> Measurement:
+    """With the deviations of units. One that is to be paired with none needs only their length."""
+    units, is_skewed = measurement.units, measurement.statistic.shape in SKEWED
+    if is_alone and units.are_rows and units.are_single:
+        each = [_moments(values, ones(len(values)), is_skewed) for _, values in influence]
+        deviations, skews = np.transpose(each)
+        skewness = dot(skews, (deviations / (length(deviations) or 1)) ** 3)
+    else:
+        deviations = units.total_of(influence)
         if not units.are_single:
-            deviations = deviations / np.sqrt(units.copies)
-        if statistic.shape in SKEWED and (error := length(deviations)):
-            skewness = summed(lambda d, n: _cubes(d / error, n), deviations, units.copies)
-    return Measurement(
-        sample=sample,
-        statistic=statistic,
-        bounds=metric.bounds,
-        rows=rows,
-        units=units,
-        deviations=deviations,
-        degrees=statistic.degrees,
-        method=_CLOSED_FORMS.get(statistic.shape, "t"),
-        skewness=skewness,
-    )
+            deviations /= np.sqrt(units.copies)
+        _, skewness = _moments(deviations, units.copies, is_skewed)
+    return replace(measurement, deviations=deviations, skewness=skewness)
+
+
+def _moments(deviations: Array, copies: Array, is_skewed: bool) -> tuple[float, float]:
+    """The standard error that these give, and the skewness if it is allowed for."""
+    error = length(deviations)
+    if not (is_skewed and error):
+        return error, 0.0
+    return error, summed(lambda d, n: _cubes(d / error, n), deviations, copies)
 
 
 def _cubes(deviations: Array, copies: Array) -> float:
