@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from auditkit.data.blocks import dot, mapped, summed, weighted_mean
+from auditkit.data.blocks import blocks, dot, mapped, summed, weighted_mean
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.defining import metric
@@ -13,6 +13,9 @@ from auditkit.metrics.grouping import Builder
 from auditkit.metrics.ordering import quantiles
 from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Statistic, Tally, Totals, mean_of, ratio
+
+# With normal errors the worst 1% of rows hold about 8% of the squared error.
+_HEAVY_TAIL = 0.2
 
 _of_values = partial(metric, tasks=("regression",), uses="predictions")
 _of_errors = _of_values(direction="lower", bounds=(0, np.inf), is_loss=True)
@@ -134,11 +137,20 @@ def mean_log_likelihood(sample: Sample) -> Statistic:
 
 def share_of_squared_error(sample: Sample, worst: float) -> float:
     """The share of the squared error held by this share of the rows, the worst ones."""
-    squares, mass = mapped(_squared_errors, sample), sample.mass
-    cut, total = quantiles(squares, mass, 1 - worst, in_place=True), dot(squares, mass)
+    return _share_at_most(sample, worst, sample)
+
+
+def _share_at_most(sample: Sample, worst: float, guide: Sample) -> float:
+    """That share or more. The closer the `guide` is to the sample, the tighter the bound."""
+    cut = quantiles(mapped(_squared_errors, guide), guide.mass, 1 - worst, in_place=True)
+
+    def sums(rows: Sample) -> Array:
+        squares = _squared_errors(rows)
+        return np.array([dot(squares, rows.mass), dot(np.maximum(squares - cut, 0), rows.mass)])
+
     # Each of the worst rows holds as much as the least of them, and what it has beyond that.
-    beyond = summed(lambda some, its: dot(np.maximum(some - cut, 0), its), squares, mass)
-    return float((worst * mass.sum() * cut + beyond) / total) if total else 0.0
+    total, beyond = summed(sums, sample)
+    return float((worst * sample.mass.sum() * cut + beyond) / total) if total else 0.0
 
 
 def _absolute_errors(sample: Sample) -> Array:
@@ -151,8 +163,10 @@ def _squared_errors(sample: Sample) -> Array:
 
 def _squared_error(sample: Sample) -> Totals:
     statistic = mean_of(sample, _squared_errors)
-    # With normal errors the worst 1% of rows hold about 8%.
-    if (share := share_of_squared_error(sample, 0.01)) > 0.2:
+    step = len(blocks(len(sample)))  # A block's worth of rows can rule a heavy tail out.
+    if step > 1 and _share_at_most(sample, 0.01, sample.take(slice(0, None, step))) <= _HEAVY_TAIL:
+        return statistic
+    if (share := share_of_squared_error(sample, 0.01)) > _HEAVY_TAIL:
         caveat = (
             f"The worst 1% of rows hold {share:.0%} of the squared error, so the interval is "
             "unreliable. Read mae beside it."

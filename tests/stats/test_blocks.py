@@ -51,6 +51,24 @@ def test_blocks_change_no_calibration_line(metric):
     assert numbers(blocked) == pytest.approx(numbers(whole))
 
 
+@pytest.mark.parametrize("name", ["mae", "rmse", "r2", "max_error"])
+def test_blocks_change_no_skewed_interval(name):
+    y, errors = np.random.default_rng(0).exponential(size=(2, 300))
+    sample, metric = Sample("regression", y, predictions=y + errors**2), ak.metrics.get(name)
+    lone = in_blocks_of(37, lambda: measure(sample, metric))
+    paired = measure_together([sample, sample], metric, "auto", 1000, 0)[0].estimate()
+    assert (lone.low, lone.high) == pytest.approx((paired.low, paired.high))
+
+
+@pytest.mark.parametrize("wild", [0, 1], ids=["in the glance", "outside it"])
+@pytest.mark.parametrize(("error", "share"), [(8, None), (9, "22%"), (20, "58%")])
+def test_one_wild_error_is_noticed_wherever_it_lies(wild, error, share):
+    predictions = np.where(np.arange(300) == wild, error, 1.0)  # With two others, the worst 1%.
+    sample = Sample("regression", np.zeros(300), predictions=predictions)
+    found = in_blocks_of(100, lambda: measure(sample, ak.metrics.get("mse")))
+    assert (f"hold {share} of" in found.note) if share else found.note is None
+
+
 @given(scored_rows, st.integers(1, 5))
 def test_areas_are_those_of_scikit_learn_wherever_ties_meet_blocks(rows, size):
     y, scores, weights = rows
