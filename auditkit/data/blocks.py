@@ -15,6 +15,7 @@ from auditkit.data.sample import Array, Sample
 
 ROWS = 2**14
 # Values for some rows at a time, in any order. No row comes twice, and one that never comes has 0.
+# They can be read only once.
 Pieces = Iterable[tuple[Array | slice, Array]]
 
 

@@ -80,7 +80,7 @@ def average_of(parts: Sequence[Part], size: int, note: str | None = None) -> Ave
 
 
 def _masses(parts: Sequence[Part], size: int) -> tuple[Array, Array | None]:
-    """The `mass` and `trials` of an average. Over classes, every row is a trial."""
+    """The `mass` and `trials` of an average. Either each part has all rows, or none has."""
     if parts[0].rows is None:
         masses = (part.statistic.mass for part in parts)
         return reduce(lambda a, b: a if np.array_equal(a, b) else np.maximum(a, b), masses), None

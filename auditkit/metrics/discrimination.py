@@ -101,7 +101,8 @@ def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
         cells = sample.take(rows)
         y = (sample.y[:, None] == np.arange(width)).ravel().astype(np.int64)
         pooled = build(replace(cells, task="binary", rows=None, y=y, scores=sample.scored.ravel()))
-        return replace(average_of([Part(1, rows, pooled)], len(sample)), shape="bounded")
+        average_of_cells = average_of([Part(1, rows, pooled)], len(sample))
+        return replace(average_of_cells, shape="bounded", trials=None)  # Each row has a positive.
     parts, omitted, scored = [], [], replace(sample, predictions=None)
     for position, label in enumerate(sample.classes):
         weight = dot(sample.mass, sample.y == position) if average == "weighted" else 1.0

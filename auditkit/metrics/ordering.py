@@ -20,7 +20,7 @@ def descending(values: Array) -> tuple[Array, Array]:
 def quantiles(values: Array, mass: Array, shares: ArrayLike, *, in_place: bool = False) -> Array:
     """For each share, the least value that so much of the mass does not exceed.
 
-    `in_place` saves a copy, and lets values of equal mass change places.
+    `in_place` saves a copy: it may reorder `values`, but only if all masses are equal.
     """
     bars = np.asarray(shares, dtype=float)
     if mass.min() == mass.max():

@@ -141,7 +141,7 @@ def share_of_squared_error(sample: Sample, worst: float) -> float:
 
 
 def _share_at_most(sample: Sample, worst: float, guide: Sample) -> float:
-    """That share or more. The closer the `guide` is to the sample, the tighter the bound."""
+    """An upper bound on `share_of_squared_error`, which is exact if `guide` is the sample."""
     cut = quantiles(mapped(_squared_errors, guide), guide.mass, 1 - worst, in_place=True)
 
     def sums(rows: Sample) -> Array:

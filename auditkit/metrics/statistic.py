@@ -60,7 +60,7 @@ class Statistic(ABC):
 
     @property
     def untried(self) -> Array:
-        """The rest of the mass: a mask, where `trials` is one."""
+        """The rest of the mass. Only where each row weighs 1 can `trials`, and this, be a mask."""
         return ~self.tried if self.tried.dtype == bool else self.mass - self.tried
 
     def influence(self) -> Pieces | None:

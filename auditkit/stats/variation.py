@@ -62,11 +62,12 @@ def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Pieces |
 
 
 def _linearised(measurement: Measurement, influence: Pieces, is_alone: bool) -> Measurement:
-    """With the deviations of units. One that is to be paired with none needs only their length."""
+    """With the deviations of units or, if it is paired with nothing, their length in each piece."""
     units, is_skewed = measurement.units, measurement.statistic.shape in SKEWED
     if is_alone and units.are_rows and units.are_single:
         each = [_moments(values, ones(len(values)), is_skewed) for _, values in influence]
         deviations, skews = np.transpose(each)
+        # A sum of cubes: each piece counts by the cube of its share of the error.
         skewness = dot(skews, (deviations / (length(deviations) or 1)) ** 3)
     else:
         deviations = units.total_of(influence)
