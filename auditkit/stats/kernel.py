@@ -93,8 +93,11 @@ def _totals(statistic: Totals, keys: Array, salts: Array) -> Array:
 
 
 def _narrowed(mass: Array) -> Array:
-    """Unweighted rows are summed in 32-bit integers, which doubles the vector lanes."""
-    return mass.astype(np.int32) if (mass == 1).all() and 8 * len(mass) < 2**31 else mass
+    """Unweighted rows are summed in 32-bit integers, which doubles the vector lanes.
+
+    A row is drawn at most 8 times, and the sum of two totals must fit.
+    """
+    return mass.astype(np.int32) if (mass == 1).all() and 2 * 8 * len(mass) < 2**31 else mass
 
 
 def _in_blocks(loop: Callable[[Array], Array], salts: Array) -> Array:

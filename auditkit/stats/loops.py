@@ -85,8 +85,8 @@ def _update(
     """Take in the rows since the last stop. The goal is tested outside the loops, for speed."""
     if goal == Goal.TWICE_ROC_AREA:
         for at in range(len(found)):
-            width = np.float64(fp[at]) - np.float64(last_fp[at])
-            found[at] += width * (np.float64(tp[at]) + np.float64(last_tp[at]))
+            width, height = fp.dtype.type(fp[at] - last_fp[at]), tp.dtype.type(tp[at] + last_tp[at])
+            found[at] += np.float64(width) * np.float64(height)
             last_tp[at], last_fp[at] = tp[at], fp[at]
     elif goal == Goal.PRECISION_AREA:
         for at in range(len(found)):
