@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import binned_sums, weighted_mean
+from auditkit.data.blocks import binned_sums, summed, weighted_mean
 from auditkit.data.columns import numbers
 from auditkit.data.models import Output
 from auditkit.data.sample import Array, Sample
@@ -77,11 +77,17 @@ def _skill(
     defined = (pair for pair in scored if not np.isnan(pair[0]))
     score, best = max(defined, key=lambda pair: sign * pair[0], default=(np.nan, None))
     perfect = metric.value_or_nan(_perfect(sample, metric))
-    if best is None or not sign * (perfect - score) > 1e-9 * max(abs(score), sample.y.std()):
+    if best is None or not sign * (perfect - score) > 1e-9 * max(abs(score), _spread(sample.y)):
         return None
     worse, better = (best.sample, sample)[::sign]
     gain = difference(worse, better, metric, seed=seed)
     return Skill(best.name, metric, metric.value_or_nan(sample), score, gain, abs(perfect - score))
+
+
+def _spread(y: Array) -> float:
+    """The standard deviation, without a copy of the rows."""
+    mean = y.mean()
+    return float(np.sqrt(summed(lambda some: ((some - mean) ** 2).sum(), y) / len(y)))
 
 
 def _stand_in(sample: Sample, metric: Metric) -> Metric:
@@ -137,7 +143,8 @@ def _perfect(sample: Sample, metric: Metric) -> Sample:
         return replace(sample, scores=np.where(np.isneginf(sample.scored), -np.inf, sample.y))
     if not (sample.classes and reads_scores(sample, metric)):
         return replace(sample, predictions=sample.y)
-    return _forecasting(sample, _truth(sample), metric)
+    truth = sample.y.astype(float) if sample.task == "binary" else _truth(sample)
+    return replace(sample, scores=truth)
 
 
 def _truth(sample: Sample) -> Array:

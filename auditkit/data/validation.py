@@ -51,13 +51,12 @@ def input_columns(
 def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
     """Refuse weights, counts, times and groups that cannot mean what they are declared to."""
     _check_groups(table, roles)
-    everywhere = np.arange(len(table))
     for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
         if column is not None:
-            values = finite_column(table, role, column, everywhere)
+            values = finite_column(table, role, column)
             amounts(values, f"values of the {role} column {column!r}", whole=role == "counts")
     if roles.time is not None:
-        finite_column(table, "time", roles.time, everywhere)
+        finite_column(table, "time", roles.time)
     if roles.query is not None and (missing := int(table[roles.query].isna().sum())):
         raise InputError(
             f"{missing:,} rows have no query in {roles.query!r}. Fill them in, or remove them."
@@ -94,13 +93,19 @@ def _check_groups(table: pd.DataFrame, roles: Roles) -> None:
 
 
 def finite_column(
-    table: pd.DataFrame, role: str, column: str, rows: Array, *, allow_lowest: bool = False
+    table: pd.DataFrame,
+    role: str,
+    column: str,
+    rows: Array | None = None,
+    *,
+    allow_lowest: bool = False,
 ) -> Array:
+    """The column as numbers, which must be finite in these rows, or in all."""
     cells = table[column]
     values = numbers(cells if is_numeric(cells) else cells.astype(object), copy=False)
-    is_finite = np.ones(len(values), dtype=bool)  # Other rows may hold anything.
-    at = as_slice(rows)
-    is_finite[at] = (np.isfinite(values) | (allow_lowest & np.isneginf(values)))[at]
+    is_finite = np.ones(len(values), dtype=bool)
+    at = slice(None) if rows is None else as_slice(rows)
+    is_finite[at] = values[at] < np.inf if allow_lowest else np.isfinite(values[at])
     is_unparsed = role == "time" and isinstance(cells.iloc[is_finite.argmin()], str)
     fix = "Parse the column with pandas.to_datetime" if is_unparsed else None
     kind = "finite numbers or dates" if role == "time" else "finite numbers"

@@ -76,7 +76,8 @@ class Predicted(Rows):
         sample, rows = self.sample, self.sample.identities
         if not is_rising(rows):
             sample = sample.take(np.unique(rows, return_index=True)[1])
-        return replace(sample, folds=None, strata=None)
+        is_plain = sample.folds is None and sample.strata is None
+        return sample if is_plain else replace(sample, folds=None, strata=None)
 
     def masked(self, *masks: Edit) -> Self:
         """The same fitted models, predicting from edited inputs."""

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import binned_sums
+from auditkit.data.blocks import binned_sums, summed
 from auditkit.data.sample import Array, Sample
 from auditkit.errors import UndefinedMetric
 from auditkit.metrics.grouping import one_against_rest
@@ -27,7 +27,7 @@ def confusion_matrix(sample: Sample) -> pd.DataFrame:
     [[1, 1], [0, 2]]
     """
     width = len(sample.classes)
-    cells = binned_sums(sample.y * width + sample.predicted, sample.mass, width**2)
+    cells = summed(lambda r: binned_sums(r.y * width + r.predicted, r.mass, width**2), sample)
     return pd.DataFrame(
         _as_counts(cells, sample).reshape(width, width),
         index=pd.Index(sample.classes, name="actual"),
@@ -58,7 +58,7 @@ def class_table(sample: Sample) -> pd.DataFrame:
     def line(binary: Sample) -> list[float]:
         return [get(name).value_or_nan(binary) for name in names]
 
-    table[names] = [line(one_against_rest(sample, position)) for position in range(width)]
+    table[names] = [line(one_against_rest(sample, position, np.int8)) for position in range(width)]
     return table
 
 

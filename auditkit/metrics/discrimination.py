@@ -107,7 +107,7 @@ def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
     for position, label in enumerate(sample.classes):
         weight = dot(sample.mass, sample.y == position) if average == "weighted" else 1.0
         try:
-            parts.append(Part(weight, None, build(one_against_rest(scored, position))))
+            parts.append(Part(weight, None, build(one_against_rest(scored, position, np.int8))))
         except UndefinedMetric:
             omitted.append(label)
     if not parts:

@@ -54,8 +54,11 @@ def left_out(sample: Sample, kept: Array, why: str) -> str | None:
     return f"Strata that {why} are left out: {share:.1%} of the rows." if share else None
 
 
-def one_against_rest(sample: Sample, position: int) -> Sample:
-    """The binary sample in which this class is the positive one."""
+def one_against_rest(sample: Sample, position: int, dtype: type = np.int64) -> Sample:
+    """The binary sample in which this class is the positive one.
+
+    A narrower `dtype` for its labels saves memory, and suits only metrics that count or rank them.
+    """
     label, scores, predictions = sample.classes[position], sample.scores, sample.predictions
     if sample.task == "binary" and position == 1:
         return replace(sample, classes=(f"not {label}", label))
@@ -67,7 +70,7 @@ def one_against_rest(sample: Sample, position: int) -> Sample:
         sample,
         task="binary",
         classes=(f"not {label}", label),
-        y=(sample.y == position).astype(np.int64),
+        y=(sample.y == position).astype(dtype),
         scores=scores,
-        predictions=None if predictions is None else (predictions == position).astype(np.int64),
+        predictions=None if predictions is None else (predictions == position).astype(dtype),
     )

@@ -1,9 +1,11 @@
 """The sort behind every metric of ranks, and the quantiles that can do without it."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from auditkit.data.blocks import blocks, mapped
+from auditkit.data.blocks import blocks, mapped, summed
 from auditkit.data.sample import Array
 
 
@@ -17,26 +19,38 @@ def descending(values: Array) -> tuple[Array, Array]:
     return _sorted(values, -1.0)
 
 
-def quantiles(values: Array, mass: Array, shares: ArrayLike, *, in_place: bool = False) -> Array:
-    """For each share, the least value that so much of the mass does not exceed.
-
-    `in_place` saves a copy: it may reorder `values`, but only if all masses are equal.
-    """
+def quantiles(values: Array, mass: Array, shares: ArrayLike) -> Array:
+    """For each share, the least value that so much of the mass does not exceed."""
     bars = np.asarray(shares, dtype=float)
     if mass.min() == mass.max():
-        at = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
-        ordered = values if in_place else values.copy()
-        if at.size == 1:
-            ordered.partition(at)
-        else:  # NumPy partitions at several places more slowly than it sorts.
-            ordered.sort()
-        return np.asarray(ordered[at])
+        ranks = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
+        kept, passed = _around(values, int(ranks.min()), int(ranks.max()))
+        kept.sort()
+        return np.asarray(kept[ranks - passed])
     order = ascending(values)[0]
     below = mass.take(order)
     np.cumsum(below, out=below)
     # Rows without mass are no one's quantile.
     at = np.searchsorted(below, np.maximum(bars.clip(max=1) * below[-1], np.nextafter(0, 1)))
     return np.asarray(values[order[at]])
+
+
+def _around(values: Array, first: int, last: int) -> tuple[Array, int]:
+    """A copy of the values from before one rank to after another, and how many are less than those.
+
+    A block's worth of rows shows where to look (Floyd and Rivest, 1975). If it misleads, or if
+    there are no more, all are copied.
+    """
+    each = blocks(len(values))
+    if (step := len(each)) > 1:
+        glance = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
+        margin = 2 * math.isqrt(len(glance))  # Four standard errors of a rank, at least.
+        low, high = glance.take([first // step - margin, last // step + margin], mode="clip")
+        kept = np.concatenate([values[b][(low <= values[b]) & (values[b] <= high)] for b in each])
+        passed = int(summed(lambda some: np.count_nonzero(some < low), values))
+        if passed <= first and last < passed + len(kept):
+            return kept, passed
+    return values.copy(), 0
 
 
 def _sorted(values: Array, sign: float) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditkit.data.blocks import Pieces, dot, in_pieces
+from auditkit.data.blocks import Pieces, blocks, dot, in_pieces
 from auditkit.data.sample import Array
 from auditkit.metrics.ordering import ascending, quantiles
 from auditkit.metrics.statistic import Formula
@@ -74,7 +74,7 @@ class Quantile(Formula):
 
 def _greatest(values: Array, among: Array, most: int) -> Array:
     """The positions of so many of the greatest values in a mask, from the top down."""
-    rest = values[among]
-    rest.partition(at := max(len(rest) - most, 0))
-    rows = np.flatnonzero(among & (values >= rest[at]))
+    tops = (np.sort(values[block][among[block]])[-most:].copy() for block in blocks(len(values)))
+    least = np.sort(np.concatenate([*tops]))[-most:][0]
+    rows = np.flatnonzero(among & (values >= least))
     return np.asarray(rows[ascending(values[rows])[0][::-1][:most]])

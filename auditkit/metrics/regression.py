@@ -142,7 +142,7 @@ def share_of_squared_error(sample: Sample, worst: float) -> float:
 
 def _share_at_most(sample: Sample, worst: float, guide: Sample) -> float:
     """An upper bound on `share_of_squared_error`, which is exact if `guide` is the sample."""
-    cut = quantiles(mapped(_squared_errors, guide), guide.mass, 1 - worst, in_place=True)
+    cut = quantiles(mapped(_squared_errors, guide), guide.mass, 1 - worst)
 
     def sums(rows: Sample) -> Array:
         squares = _squared_errors(rows)

@@ -1,5 +1,6 @@
 """The mean of one value per row, tested against zero."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,15 +13,6 @@ from auditkit.stats.measurement import Measurement
 from auditkit.stats.measuring import measure_together
 from auditkit.stats.results import Difference
 
-_MEAN = Metric(
-    name="mean",
-    direction="higher",
-    bounds=(-np.inf, np.inf),
-    tasks=("density",),
-    uses="scores",
-    build=lambda sample: replace(mean_of(sample, lambda rows: rows.y), shape="symmetric"),
-)
-
 
 def mean_estimate(
     values: Array,
@@ -32,7 +24,20 @@ def mean_estimate(
     """A t interval and test, on the sums within entities if there are any."""
     values = np.asarray(values, dtype=float)
     sample = Sample("density", values, values, weights=weights, counts=counts, entities=entities)
-    (found,) = measure_together([sample], _MEAN, "auto", 1000, 0)
+    return mean_over(sample, lambda rows: rows.y)
+
+
+def mean_over(sample: Sample, values: Callable[[Sample], Array]) -> Difference:
+    """The same, for a function that gives each row of a sample with scores a value of its own."""
+    mean = Metric(
+        name="mean",
+        direction="higher",
+        bounds=(-np.inf, np.inf),
+        tasks=(sample.task,),
+        uses="scores",
+        build=lambda rows: replace(mean_of(rows, values), shape="symmetric"),
+    )
+    (found,) = measure_together([sample], mean, "auto", 1000, 0)
     if not isinstance(found, Measurement):
         return Difference(**vars(found), p_value=np.nan)
     p_value = two_sided_p(found.value, found.error, found.degrees)

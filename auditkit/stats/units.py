@@ -41,7 +41,7 @@ class Units:
         if self.are_rows:
             return values
         if values.size and values.strides == (0,):  # One value for all, as without weights.
-            return np.asarray(self._sizes * values[0])
+            return self._sizes if values[0] == 1 else np.asarray(self._sizes * values[0])
         return np.bincount(self.of_row, values, len(self.keys))
 
     def total_of(self, pieces: Pieces) -> Array:
@@ -59,7 +59,9 @@ class Units:
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.bincount(self.of_row, minlength=len(self.keys))
+        sizes = np.bincount(self.of_row, minlength=len(self.keys))
+        sizes.flags.writeable = False  # Callers share it.
+        return sizes
 
     @cached_property
     def are_rows(self) -> bool:
@@ -98,19 +100,30 @@ class Units:
         return float(totals.sum(dtype=float) ** 2 / squares) if squares else 0.0
 
 
-# A report measures one sample by many metrics.
-_of_lone_samples: WeakKeyDictionary[Sample, list[tuple[Units, Units]]] = WeakKeyDictionary()
+# A report measures one sample by many metrics, and against baselines on the same rows.
+_known: WeakKeyDictionary[Sample, tuple[Units, Units]] = WeakKeyDictionary()
 
 
 def units_of(samples: Sequence[Sample]) -> list[tuple[Units, Units]]:
     """For each sample, its distinct rows, and the independent units that those make up."""
-    if len(samples) == 1 and samples[0] in _of_lone_samples:
-        return _of_lone_samples[samples[0]]
+    if not all(_is_laid_out_like(sample, samples[0]) for sample in samples[1:]):
+        return _shared_units(samples)
+    model = next((sample for sample in samples if sample in _known), samples[0])
+    if model not in _known:
+        (_known[model],) = _shared_units([model])
+    return [_known[model]] * len(samples)
+
+
+def _is_laid_out_like(sample: Sample, other: Sample) -> bool:
+    """Whether the two hold the very same arrays of all that units depend on."""
+    names = ("rows", "counts", "entities", "queries")
+    is_alike = len(sample) == len(other) and sample.task == other.task
+    return is_alike and all(getattr(sample, name) is getattr(other, name) for name in names)
+
+
+def _shared_units(samples: Sequence[Sample]) -> list[tuple[Units, Units]]:
     rows = _row_units(samples)
-    found = list(zip(rows, _independent_units(samples, rows), strict=True))
-    if len(samples) == 1:
-        _of_lone_samples[samples[0]] = found
-    return found
+    return list(zip(rows, _independent_units(samples, rows), strict=True))
 
 
 def _row_units(samples: Sequence[Sample]) -> list[Units]:

@@ -90,9 +90,22 @@ def test_quantiles_are_those_of_numpy(rows, share, is_weighted):
     mass = rows[2] if is_weighted else np.ones(rows.shape[1])
     expected = np.quantile(rows[1], share, weights=mass, method="inverted_cdf")
     assert quantiles(rows[1], mass, share) == expected
-    values = rows[1].copy()
-    assert quantiles(values, mass, share, in_place=True) == expected
-    assert sorted(zip(values, mass, strict=True)) == sorted(zip(rows[1], mass, strict=True))
+
+
+@pytest.mark.parametrize("shares", [0, 0.5, 1, [0.88, 0.9, 0.92], [0.1, 0.9]])
+@pytest.mark.parametrize("kind", ["smooth", "tied", "sorted", "glance too high", "glance too low"])
+def test_quantiles_are_exact_whatever_a_glance_at_the_rows_suggests(kind, shares):
+    noise, is_seen = np.random.default_rng(0).normal(size=5000), np.arange(5000) % 10 == 0
+    values = {
+        "smooth": noise,
+        "tied": noise.round(),
+        "sorted": np.sort(noise),
+        "glance too high": noise + 9 * is_seen,
+        "glance too low": noise - 9 * is_seen,
+    }[kind]
+    values.flags.writeable = False
+    found = in_blocks_of(500, lambda: quantiles(values, np.ones(5000), shares))
+    np.testing.assert_array_equal(found, np.quantile(values, shares, method="inverted_cdf"))
 
 
 def test_a_row_without_mass_is_no_quantile():

@@ -55,7 +55,7 @@ def _late_in_batch(roles: Roles, names: list[str], batch: pd.DataFrame) -> Array
 
 
 def _times(time: str, batch: pd.DataFrame) -> Array:
-    return finite_column(with_dates_parsed(batch, [time]), "time", time, np.arange(len(batch)))
+    return finite_column(with_dates_parsed(batch, [time]), "time", time)
 
 
 def _latest(time: str, batch: pd.DataFrame) -> float:

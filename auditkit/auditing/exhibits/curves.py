@@ -1,11 +1,13 @@
 """Exhibits of the predictions, each test row counted once. No point stands for a single row."""
 
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import mapped, weighted_mean
+from auditkit.data.blocks import in_pieces, mapped, summed, weighted_mean
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
@@ -22,14 +24,16 @@ _THRESHOLDS = 51
 _BINS = 20
 _FEWEST_PER_BIN = 10
 _MOST_CLASSES = 12
+# Two curves are drawn from one outline, which takes a sort of all rows.
+_outlines: WeakKeyDictionary[Sample, Sample] = WeakKeyDictionary()
 
 
 def roc(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.roc_curve(outline(evaluation.out_of_fold, _STEPS)))
+    return _thinned(curves.roc_curve(_outline(evaluation.out_of_fold)))
 
 
 def precision_recall(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.precision_recall_curve(outline(evaluation.out_of_fold, _STEPS)))
+    return _thinned(curves.precision_recall_curve(_outline(evaluation.out_of_fold)))
 
 
 def scores(evaluation: Evaluation) -> pd.DataFrame:
@@ -74,7 +78,7 @@ def residuals(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def _residuals_of(band: Sample) -> dict[str, float]:
-    residual, mass = band.y - band.predicted, band.mass
+    residual, mass = _residual(band), band.mass
     low, high = quantiles(residual, mass, [0.1, 0.9])
     return {
         "predicted": weighted_mean(band.predicted, mass),
@@ -88,8 +92,15 @@ def _residuals_of(band: Sample) -> dict[str, float]:
 def errors(evaluation: Evaluation) -> pd.DataFrame:
     """A histogram of the residuals."""
     sample = _weighed(evaluation)
-    mass, edges = np.histogram(sample.y - sample.predicted, 2 * _BINS, weights=sample.mass)
+    ends = [(each.min(), each.max()) for _, each in in_pieces(_residual, sample)]
+    edges = np.histogram_bin_edges(ends, 2 * _BINS)
+    binned = partial(np.histogram, bins=2 * _BINS, range=(edges[0], edges[-1]))
+    mass = summed(lambda rows: binned(_residual(rows), weights=rows.mass)[0], sample)
     return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": mass / mass.sum()})
+
+
+def _residual(sample: Sample) -> Array:
+    return np.asarray(sample.y - sample.predicted)
 
 
 def _weighed(evaluation: Evaluation) -> Sample:
@@ -103,7 +114,13 @@ def _weighed(evaluation: Evaluation) -> Sample:
 def _bands(values: Array, most: int) -> list[Array]:
     """The positions in each band. Ties share a band, so that row order draws no pattern."""
     cuts = np.sort(values)[np.arange(1, most) * (len(values) - 1) // most]
-    return positions_by_code(mapped(cuts.searchsorted, values))
+    return positions_by_code(mapped(lambda some: cuts.searchsorted(some).astype(np.int16), values))
+
+
+def _outline(sample: Sample) -> Sample:
+    if sample not in _outlines:
+        _outlines[sample] = outline(sample, _STEPS)
+    return _outlines[sample]
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from auditkit.checks.check import check
 from auditkit.checks.needs import Need
 from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
-from auditkit.data.blocks import mapped, summed
+from auditkit.data.blocks import summed
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import numbered
 from auditkit.evaluation.evaluation import Evaluation
@@ -15,7 +15,7 @@ from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.probabilities import forecasts
 from auditkit.metrics.registry import get
 from auditkit.stats.intervals import two_sided_p
-from auditkit.stats.means import mean_estimate
+from auditkit.stats.means import mean_over
 from auditkit.stats.measuring import measure
 from auditkit.stats.notation import percent, with_interval
 from auditkit.stats.results import distance
@@ -86,12 +86,7 @@ def _slope(sample: Sample, least_slope: float) -> Signal:
 def _level(sample: Sample, level_error: float) -> Signal:
     total = sample.mass.sum()
     said, seen, variance = summed(_level_sums, sample) / [total, total, 1]
-    gap = mean_estimate(
-        mapped(lambda rows: np.subtract(*forecasts(rows)), sample),
-        weights=sample.weights,
-        counts=sample.counts,
-        entities=sample.entities,
-    )
+    gap = mean_over(sample, lambda rows: np.subtract(*forecasts(rows), dtype=float))
     # When a rare outcome happens to be rarer still, the rows understate their own variance.
     error = np.maximum(gap.standard_error, np.sqrt(variance) / total)
     is_binary = sample.task == "binary"

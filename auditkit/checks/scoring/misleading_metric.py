@@ -4,7 +4,7 @@ import numpy as np
 
 from auditkit.checks.check import check
 from auditkit.checks.signal import Signal
-from auditkit.data.blocks import binned_sums
+from auditkit.data.blocks import binned_sums, dot
 from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.choosing import RARE, SPIKY
@@ -100,7 +100,7 @@ def _missed_classes(evaluation: Evaluation, rare: Array, least_recall: float) ->
             continue
         title = (
             f"Accuracy is {percent(accuracy)}, but the model finds {percent(recall.value)} of the "
-            f"{binary.observations @ binary.y:,.0f} test rows of class {label!r}."
+            f"{dot(binary.observations, binary.y):,.0f} test rows of class {label!r}."
         )
         if not recall.high < least_recall:
             yield Signal(f"{title} They are too few to be sure that it misses most.", "undecided")
