@@ -7,6 +7,7 @@ block do neither.
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,21 @@ def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
 def in_pieces(function: Callable[..., Array], *columns: Array | Sample) -> Pieces:
     """What `mapped` gives, for a caller that need not hold it all."""
     return ((block, function(*_cut(columns, block))) for block in blocks(len(columns[0])))
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """What `mapped` gives, worked out for the rows that are asked for. `[:]` asks for all."""
+
+    function: Callable[[Sample], Array]
+    sample: Sample
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        is_all = isinstance(rows, slice) and rows == slice(None)
+        return mapped(self.function, self.sample if is_all else self.sample.take(rows))
 
 
 def gathered(pieces: Pieces, size: int) -> Array:

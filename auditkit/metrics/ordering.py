@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from auditkit.data.blocks import blocks, mapped, summed
+from auditkit.data.blocks import Derived, blocks, mapped
 from auditkit.data.sample import Array
 
 
@@ -19,38 +19,36 @@ def descending(values: Array) -> tuple[Array, Array]:
     return _sorted(values, -1.0)
 
 
-def quantiles(values: Array, mass: Array, shares: ArrayLike) -> Array:
+def quantiles(values: Array | Derived, mass: Array, shares: ArrayLike) -> Array:
     """For each share, the least value that so much of the mass does not exceed."""
     bars = np.asarray(shares, dtype=float)
     if mass.min() == mass.max():
-        ranks = np.ceil(bars * len(values)).astype(np.int64).clip(1, len(values)) - 1
-        kept, passed = _around(values, int(ranks.min()), int(ranks.max()))
-        kept.sort()
-        return np.asarray(kept[ranks - passed])
-    order = ascending(values)[0]
+        return at_ranks(values, np.ceil(bars * len(mass)).astype(np.int64).clip(1, len(mass)) - 1)
+    order = ascending(values[:])[0]
     below = mass.take(order)
     np.cumsum(below, out=below)
     # Rows without mass are no one's quantile.
     at = np.searchsorted(below, np.maximum(bars.clip(max=1) * below[-1], np.nextafter(0, 1)))
-    return np.asarray(values[order[at]])
+    return values[order[np.ravel(at)]].reshape(bars.shape)
 
 
-def _around(values: Array, first: int, last: int) -> tuple[Array, int]:
-    """A copy of the values from before one rank to after another, and how many are less than those.
+def at_ranks(values: Array | Derived, ranks: Array) -> Array:
+    """`np.sort(values)[ranks]`, sorting only the values near those ranks.
 
-    A block's worth of rows shows where to look (Floyd and Rivest, 1975). If it misleads, or if
-    there are no more, all are copied.
+    A block's worth of rows shows which to keep (Floyd and Rivest, 1975). If it misleads, all are.
     """
-    each = blocks(len(values))
+    first, last, each = ranks.min(), ranks.max(), blocks(len(values))
     if (step := len(each)) > 1:
         glance = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
         margin = 2 * math.isqrt(len(glance))  # Four standard errors of a rank, at least.
         low, high = glance.take([first // step - margin, last // step + margin], mode="clip")
-        kept = np.concatenate([values[b][(low <= values[b]) & (values[b] <= high)] for b in each])
-        passed = int(summed(lambda some: np.count_nonzero(some < low), values))
-        if passed <= first and last < passed + len(kept):
-            return kept, passed
-    return values.copy(), 0
+        kept, passed = [], 0
+        for some in (values[block] for block in each):
+            kept.append(some[(low <= some) & (some <= high)])
+            passed += int(np.count_nonzero(some < low))
+        if passed <= first and last < passed + sum(map(len, kept)):
+            return np.asarray(np.sort(np.concatenate(kept))[ranks - passed])
+    return np.asarray(np.sort(values[:])[ranks])
 
 
 def _sorted(values: Array, sign: float) -> tuple[Array, Array]:

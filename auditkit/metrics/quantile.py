@@ -1,11 +1,12 @@
 """A quantile of one value per row, as a statistic."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from auditkit.data.blocks import Pieces, blocks, dot, in_pieces
+from auditkit.data.blocks import Derived, Pieces, blocks, dot
 from auditkit.data.sample import Array
 from auditkit.metrics.ordering import ascending, quantiles
 from auditkit.metrics.statistic import Formula
@@ -18,12 +19,12 @@ _ROWS_FOR_A_MAXIMUM = 40
 class Quantile(Formula):
     """The least value that at least this share of the mass does not exceed."""
 
-    values: Array
+    values: Derived
     share: float
 
     @cached_property
     def order(self) -> Array:
-        return ascending(self.values)[0]
+        return ascending(self.values[:])[0]
 
     @property
     def bar(self) -> float:
@@ -61,20 +62,36 @@ class Quantile(Formula):
         maximum's whole error is laid on its own row.
         """
         if self.share == 1:
-            top = _greatest(self.values, self.mass > 0, _ROWS_FOR_A_MAXIMUM)
+            rows, top = self._greatest(_ROWS_FOR_A_MAXIMUM)
             # A resample lacks each row with probability 1 / e, so no resample need be drawn.
-            variance = np.cov(self.values[top], aweights=np.exp(-np.arange(len(top))), ddof=0)
-            return [(top[:1], np.sqrt([variance]))]
+            variance = np.cov(top, aweights=np.exp(-np.arange(len(top))), ddof=0)
+            return [(rows[:1], np.sqrt([variance]))]
         low, value, high = self._around
         if self._rows * self.share * (1 - self.share) < _ROWS_FOR_A_SLOPE or not low < value < high:
             return None
-        slope, within = (high - low) / (2 * self._reach) / self.mass.sum(), self.values <= value
-        return in_pieces(lambda side, mass: mass * (self.share - side) * slope, within, self.mass)
+        slope = (high - low) / (2 * self._reach) / self.mass.sum()
+        return (
+            (block, self.mass[block] * (self.share - (self.values[block] <= value)) * slope)
+            for block in blocks(len(self.mass))
+        )
 
+    def greatest_below(self, limit: float) -> float | None:
+        """The greatest value under this one among the rows that have any mass, if there is one."""
+        each = (values[values < limit] for _, values in self._weighed())
+        return max((float(lower.max()) for lower in each if lower.size), default=None)
 
-def _greatest(values: Array, among: Array, most: int) -> Array:
-    """The positions of so many of the greatest values in a mask, from the top down."""
-    tops = (np.sort(values[block][among[block]])[-most:].copy() for block in blocks(len(values)))
-    least = np.sort(np.concatenate([*tops]))[-most:][0]
-    rows = np.flatnonzero(among & (values >= least))
-    return np.asarray(rows[ascending(values[rows])[0][::-1][:most]])
+    def _greatest(self, most: int) -> tuple[Array, Array]:
+        """So many of the rows that have any mass, from the top down, and their values."""
+        rows, top = np.empty(0, dtype=np.int64), np.empty(0)
+        for more_rows, more in self._weighed():
+            is_rival = more >= (top[0] if len(top) == most else -np.inf)
+            rows, top = np.append(rows, more_rows[is_rival]), np.append(top, more[is_rival])
+            kept = np.argsort(top, kind="stable")[-most:]
+            rows, top = rows[kept], top[kept]
+        return rows[::-1], top[::-1]
+
+    def _weighed(self) -> Iterator[tuple[Array, Array]]:
+        """The rows that have any mass and their values, a block at a time."""
+        for block in blocks(len(self.mass)):
+            rows = np.flatnonzero(self.mass[block] > 0)
+            yield block.start + rows, self.values[block][rows]

@@ -10,8 +10,9 @@ from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import mean_of
 from auditkit.stats.intervals import two_sided_p
 from auditkit.stats.measurement import Measurement
-from auditkit.stats.measuring import measure_together
 from auditkit.stats.results import Difference
+from auditkit.stats.units import units_of
+from auditkit.stats.variation import laid_out, with_variation
 
 
 def mean_estimate(
@@ -37,9 +38,10 @@ def mean_over(sample: Sample, values: Callable[[Sample], Array]) -> Difference:
         uses="scores",
         build=lambda rows: replace(mean_of(rows, values), shape="symmetric"),
     )
-    (found,) = measure_together([sample], mean, "auto", 1000, 0)
+    found = laid_out(mean, sample, *units_of([sample]))
     if not isinstance(found, Measurement):
         return Difference(**vars(found), p_value=np.nan)
+    (found,) = with_variation([found], mean)
     p_value = two_sided_p(found.value, found.error, found.degrees)
     if found.error == 0:  # Equal values have no t statistic, so the sign test speaks for them.
         p_value = max(p_value, 2.0 ** (1 - found.units.count(sample.mass)))

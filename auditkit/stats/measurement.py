@@ -27,8 +27,8 @@ SKEWED = ("mean", "root", "r2")
 class Measurement:
     """A statistic, and a vector of deviations whose length is its standard error.
 
-    Measurements taken together share the axes of that vector (units, or resamples), so the dot
-    product of two is their covariance. Of one taken alone, only the length means anything. Where
+    Measurements taken together share the axes of that vector, so the dot product of two is their
+    covariance. The axes are units, resamples, or directions with no meaning of their own. Where
     rows were merged into bins, `offset` leads from the statistic to a finer value, which is still
     off by at most `slack`.
     """
@@ -172,6 +172,5 @@ def _top_gap(statistic: Statistic) -> float:
     if isinstance(statistic, Average):
         return sum(part.weight * _top_gap(part.statistic) for part in statistic.parts)
     assert isinstance(statistic, Quantile)
-    top, values = statistic.value, statistic.values
-    is_lower = (statistic.mass > 0) & (values < top)
-    return float(top - values.max(where=is_lower, initial=0)) if is_lower.any() else 0.0
+    next_down = statistic.greatest_below(statistic.value)
+    return 0.0 if next_down is None else statistic.value - next_down

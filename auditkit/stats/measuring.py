@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -10,7 +11,7 @@ from auditkit.data.blocks import blocks
 from auditkit.data.limits import MOST_RESAMPLES
 from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
-from auditkit.errors import InputError, UndefinedMetric, sentences, suggestion
+from auditkit.errors import InputError, sentences, suggestion
 from auditkit.metrics.registry import Metric
 from auditkit.stats.confusion_cells import as_confusion_cells
 from auditkit.stats.contrast import Contrast
@@ -18,7 +19,7 @@ from auditkit.stats.measurement import Measurement
 from auditkit.stats.merged.cells import refined, sample_note, stand_ins
 from auditkit.stats.results import Difference, Estimate
 from auditkit.stats.units import units_of
-from auditkit.stats.variation import with_variation
+from auditkit.stats.variation import laid_out, with_variation
 
 METHODS = ("auto", "bootstrap", "delong")
 _FEWEST_RESAMPLES = 10
@@ -69,32 +70,19 @@ def measure_together(
     is_costly = method == "bootstrap" or len(blocks(max(map(len, samples)))) > 1
     if is_costly and metric.uses == "predictions" and metric.is_built_in:
         samples = as_confusion_cells(samples)
-    found: list[Measurement | Estimate] = []
-    for sample, (its_rows, its_units) in zip(samples, units_of(samples), strict=True):
-        try:
-            statistic = metric.statistic(sample)
-        except UndefinedMetric as reason:
-            n = its_rows.count(sample.mass)
-            found.append(Estimate(np.nan, np.nan, np.nan, np.nan, "undefined", n, str(reason)))
-            continue
-        # One row's influence is too rough to show how two maxima vary together.
-        must = method == "bootstrap" or (statistic.shape == "maximum" and len(samples) > 1)
-        each = with_variation(
-            sample,
-            statistic,
-            metric,
-            its_rows,
-            its_units,
-            is_alone=len(samples) == 1,
-            must_resample=must,
-            n_resamples=n_resamples,
-            seed=seed,
-        )
-        found.append(refined(each, metric))
-    if len({each.method == "bootstrap" for each in found if isinstance(each, Measurement)}) > 1:
-        # The deviations of units cannot be paired with those of resamples.
-        return measure_together(samples, metric, "bootstrap", n_resamples, seed)
-    return found
+    found = [*map(partial(laid_out, metric), samples, units_of(samples))]
+    defined = [each for each in found if isinstance(each, Measurement)]
+    # One row's influence is too rough to show how two maxima vary together.
+    are_maxima = len(samples) > 1 and any(each.statistic.shape == "maximum" for each in defined)
+    varied = with_variation(
+        defined,
+        metric,
+        must_resample=method == "bootstrap" or are_maxima,
+        n_resamples=n_resamples,
+        seed=seed,
+    )
+    done = {before: refined(after, metric) for before, after in zip(defined, varied, strict=True)}
+    return [done[each] if isinstance(each, Measurement) else each for each in found]
 
 
 def _check_settings(metric: Metric, method: str, n_resamples: int, seed: int) -> None:

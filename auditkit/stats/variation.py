@@ -1,5 +1,6 @@
 """How one statistic would vary from sample to sample: by its influence, or by resampling."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,12 @@ import pandas as pd
 
 from auditkit.data.blocks import Pieces, dot, length, summed
 from auditkit.data.sample import Array, Sample, ones
-from auditkit.errors import sentences
+from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.registry import Metric
-from auditkit.metrics.statistic import Statistic
+from auditkit.metrics.statistic import Totals
 from auditkit.stats.bootstrap import replicates
 from auditkit.stats.measurement import SKEWED, Measurement
+from auditkit.stats.results import Estimate
 from auditkit.stats.units import Units
 
 _FEW_UNITS = 10
@@ -19,41 +21,50 @@ _FEW_PER_FOLD = 5
 _CLOSED_FORMS = {"auc": "delong", "proportion": "wilson", "f1": "wilson", "bounded": "wilson"}
 
 
-def with_variation(
-    sample: Sample,
-    statistic: Statistic,
-    metric: Metric,
-    rows: Units,
-    units: Units,
-    *,
-    is_alone: bool,
-    must_resample: bool,
-    n_resamples: int,
-    seed: int,
-) -> Measurement:
-    """The statistic with its deviations, in closed form unless it has none or must be resampled."""
-    # The bootstrap needs the rows' influence only to correct for skew.
-    is_needed = not must_resample or statistic.shape in SKEWED
-    influence = _influence(sample, statistic, metric) if is_needed else None
-    measurement = Measurement(
+def laid_out(metric: Metric, sample: Sample, units: tuple[Units, Units]) -> Measurement | Estimate:
+    """The statistic on its units, with no deviations yet, or a NaN Estimate that says why not."""
+    try:
+        statistic = metric.statistic(sample)
+    except UndefinedMetric as reason:
+        n = units[0].count(sample.mass)
+        return Estimate(np.nan, np.nan, np.nan, np.nan, "undefined", n, str(reason))
+    return Measurement(
         sample=sample,
         statistic=statistic,
         bounds=metric.bounds,
-        rows=rows,
-        units=units,
+        rows=units[0],
+        units=units[1],
         deviations=np.empty(0),
         degrees=statistic.degrees,
         method=_CLOSED_FORMS.get(statistic.shape, "t"),
     )
-    if influence is not None:
-        measurement = _linearised(measurement, influence, is_alone)
-    if must_resample or influence is None:
-        measurement = _resampled(measurement, n_resamples, seed)
-    return _allowing_for_size(measurement)
 
 
-def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Pieces | None:
+def with_variation(
+    measurements: Sequence[Measurement],
+    metric: Metric,
+    *,
+    must_resample: bool = False,
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> list[Measurement]:
+    """With their deviations: in closed form if all have one, unless they must be resampled."""
+    found = list(measurements)
+    # The bootstrap needs the rows' influence only to correct for skew.
+    if not must_resample or any(each.statistic.shape in SKEWED for each in found):
+        if _are_in_step(found):
+            found = _condensed(found, metric)
+        else:
+            found = [_linearised(each, metric) for each in found]
+    # The deviations of units cannot be paired with those of resamples.
+    if must_resample or not all(each.deviations.size for each in found):
+        found = [_resampled(each, n_resamples, seed) for each in found]
+    return [_allowing_for_size(each) for each in found]
+
+
+def _influence(measurement: Measurement, metric: Metric) -> Pieces | None:
     """A fold with only a few entities of a class cannot show how they vary; all folds can."""
+    sample, statistic = measurement.sample, measurement.statistic
     if sample.folds is not None and sample.entities is not None and statistic.shape == "auc":
         cells = pd.DataFrame({"fold": sample.folds, "y": sample.y, "entity": sample.entities})
         if cells.groupby(["y", "fold"])["entity"].nunique().min() < _FEW_PER_FOLD:
@@ -61,20 +72,58 @@ def _influence(sample: Sample, statistic: Statistic, metric: Metric) -> Pieces |
     return statistic.influence()
 
 
-def _linearised(measurement: Measurement, influence: Pieces, is_alone: bool) -> Measurement:
-    """With the deviations of units or, if it is paired with nothing, their length in each piece."""
-    units, is_skewed = measurement.units, measurement.statistic.shape in SKEWED
-    if is_alone and units.are_rows and units.are_single:
-        each = [_moments(values, ones(len(values)), is_skewed) for _, values in influence]
-        deviations, skews = np.transpose(each)
-        # A sum of cubes: each piece counts by the cube of its share of the error.
-        skewness = dot(skews, (deviations / (length(deviations) or 1)) ** 3)
-    else:
-        deviations = units.total_of(influence)
-        if not units.are_single:
-            deviations /= np.sqrt(units.copies)
-        _, skewness = _moments(deviations, units.copies, is_skewed)
+def _linearised(measurement: Measurement, metric: Metric) -> Measurement:
+    """With a deviation for each unit, if the statistic has an influence."""
+    if (influence := _influence(measurement, metric)) is None:
+        return measurement
+    units = measurement.units
+    deviations = units.total_of(influence)
+    if not units.are_single:
+        deviations /= np.sqrt(units.copies)
+    _, skewness = _moments(deviations, units.copies, measurement.statistic.shape in SKEWED)
     return replace(measurement, deviations=deviations, skewness=skewness)
+
+
+def _are_in_step(measurements: Sequence[Measurement]) -> bool:
+    """Whether each row is a unit, of one statistic or of two whose influence comes in row order."""
+    is_pair = len(measurements) == 2 and all(isinstance(m.statistic, Totals) for m in measurements)
+    are_rows = all(each.units.are_rows and each.units.are_single for each in measurements)
+    return are_rows and (is_pair or len(measurements) == 1)
+
+
+def _condensed(measurements: Sequence[Measurement], metric: Metric) -> list[Measurement]:
+    """As `_linearised`, with two deviations for each piece in place of one for each row."""
+    influences = [each for m in measurements if (each := _influence(m, metric)) is not None]
+    if not influences:
+        return list(measurements)
+    is_skewed = measurements[0].statistic.shape in SKEWED
+    in_step = zip(*influences, strict=True)
+    each = np.array([_in_plane([rows for _, rows in pieces], is_skewed) for pieces in in_step])
+    condensed = []
+    for measurement, (along, across, skews) in zip(
+        measurements, each.transpose(1, 2, 0), strict=True
+    ):
+        errors = np.hypot(along, across)
+        # A sum of cubes: each piece counts by the cube of its share of the error.
+        skewness = dot(skews, (errors / (length(errors) or 1)) ** 3)
+        deviations = np.append(along, across)
+        condensed.append(replace(measurement, deviations=deviations, skewness=skewness))
+    return condensed
+
+
+def _in_plane(vectors: Sequence[Array], is_skewed: bool) -> list[tuple[float, float, float]]:
+    """For one vector or two: how far each reaches along the first and across it, and its skewness.
+
+    Those two coordinates keep their lengths and their dot product.
+    """
+    first, copies = vectors[0], ones(len(vectors[0]))
+    error, skewness = _moments(first, copies, is_skewed)
+    found = [(error, 0.0, skewness)]
+    for other in vectors[1:]:
+        times = dot(first, other) / dot(first, first) if error else 0.0
+        across = length(other - times * first)
+        found.append((times * error, across, _moments(other, copies, is_skewed)[1]))
+    return found
 
 
 def _moments(deviations: Array, copies: Array, is_skewed: bool) -> tuple[float, float]:

@@ -1,15 +1,20 @@
 """Long samples are worked on in blocks, which must change no result."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ttest_rel
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import auditkit as ak
 from auditkit.analysis.isotonic import rising_fit
+from auditkit.auditing.exhibits.curves import errors as histogram
+from auditkit.auditing.exhibits.curves import residuals
 from auditkit.data import blocks, columns
 from auditkit.data.sample import Sample
 from auditkit.data.sorting import as_slice, numbered
@@ -58,6 +63,49 @@ def test_blocks_change_no_skewed_interval(name):
     lone = in_blocks_of(37, lambda: measure(sample, metric))
     paired = measure_together([sample, sample], metric, "auto", 1000, 0)[0].estimate()
     assert (lone.low, lone.high) == pytest.approx((paired.low, paired.high))
+
+
+@pytest.mark.parametrize("size", [1, 37, 300])
+@pytest.mark.parametrize("likeness", [0, 0.9, 1 - 1e-7])
+@pytest.mark.parametrize("is_exact_at_first", [False, True])
+def test_a_difference_of_means_is_the_paired_t_test(size, likeness, is_exact_at_first):
+    old, other = np.random.default_rng(0).exponential(size=(2, 300))
+    new = likeness * old + (1 - likeness) * other
+    if is_exact_at_first:
+        old[:100] = 0
+    pair = [Sample("regression", np.zeros(300), predictions=errors) for errors in (old, new)]
+    found = in_blocks_of(size, lambda: difference(*pair, ak.metrics.get("mae")))
+    test = ttest_rel(new, old)
+    expected = *test.confidence_interval(), test.pvalue
+    assert (found.low, found.high, found.p_value) == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_a_model_does_not_differ_from_itself_in_any_block():
+    sample = calibrated(200)
+    found = in_blocks_of(37, lambda: difference(sample, sample, ak.metrics.get("brier")))
+    assert (found.low, found.high, found.standard_error) == (0, 0, 0)
+
+
+@given(scored_rows, st.integers(1, 5))
+def test_the_next_greatest_error_is_found_in_any_block(rows, size):
+    has_mass, errors, _ = rows
+    sample = Sample("regression", 0 * errors, predictions=errors, weights=has_mass)
+    statistic, held = ak.metrics.get("max_error").statistic(sample), set(errors[has_mass > 0])
+    found = in_blocks_of(size, lambda: statistic.greatest_below(statistic.value))
+    assert found == max(held - {max(held)}, default=None)
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_exhibits_of_residuals_are_those_of_the_whole(decimals):
+    guess, noise = np.random.default_rng(0).normal(size=(2, 2001))
+    guess = guess.round(decimals)
+    evaluation = SimpleNamespace(out_of_fold=Sample("regression", guess + noise, None, guess))
+    bands, errors = in_blocks_of(300, lambda: (residuals(evaluation), histogram(evaluation)))
+    cuts = np.unique([-np.inf, *np.sort(guess)[100:2000:100], np.inf])
+    expected = pd.Series(noise).groupby(pd.cut(guess, cuts), observed=True).agg(["mean", "size"])
+    np.testing.assert_allclose(bands[["residual", "n"]], expected)
+    counts, edges = np.histogram(noise, 40)
+    np.testing.assert_allclose(errors, np.transpose([edges[:-1], edges[1:], counts / 2001]))
 
 
 @pytest.mark.parametrize("wild", [0, 1], ids=["in the glance", "outside it"])

@@ -1,5 +1,6 @@
 """Exhibits of the predictions, each test row counted once. No point stands for a single row."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,13 +10,12 @@ import pandas as pd
 
 from auditkit.data.blocks import in_pieces, mapped, summed, weighted_mean
 from auditkit.data.sample import Array, Sample
-from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics import curves
 from auditkit.metrics.calibration import reliability_curve
 from auditkit.metrics.metric import require_output
-from auditkit.metrics.ordering import quantiles
+from auditkit.metrics.ordering import at_ranks, quantiles
 from auditkit.metrics.outlines import outline
 
 _POINTS = 150
@@ -111,10 +111,12 @@ def _weighed(evaluation: Evaluation) -> Sample:
     return sample
 
 
-def _bands(values: Array, most: int) -> list[Array]:
+def _bands(values: Array, most: int) -> Iterator[Array]:
     """The positions in each band. Ties share a band, so that row order draws no pattern."""
-    cuts = np.sort(values)[np.arange(1, most) * (len(values) - 1) // most]
-    return positions_by_code(mapped(lambda some: cuts.searchsorted(some).astype(np.int16), values))
+    ranks = np.arange(1, most) * (len(values) - 1) // most
+    cuts = np.array([at_ranks(values, rank) for rank in ranks[:, None]])  # Apart, none sorts all.
+    codes = mapped(lambda some: (some > cuts).sum(axis=0, dtype=np.uint8), values)
+    return (band for code in range(most) if (band := np.flatnonzero(codes == code)).size)
 
 
 def _outline(sample: Sample) -> Sample:
