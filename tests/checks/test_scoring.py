@@ -282,3 +282,12 @@ class TestOverfitting:
     def test_a_budget_of_alerts_is_not_compared_across_sizes(self):
         table = risks(6600, shift=-3).assign(side=np.repeat(["train", "test"], [6000, 600]))
         assert not run("overfitting", table, scores="p", split="side", metric="precision@50")[1]
+
+
+@pytest.mark.parametrize("role", ["entity", "query"])
+def test_a_wrong_level_in_one_of_a_few_clusters_is_no_miscalibration(role):
+    table = risks(4000, spread=0.5).assign(cluster=np.arange(4000) % 4)
+    table.loc[table["cluster"] == 0, "y"] = 0
+    settings = {"scores": "p", "metric": "brier", "task": "binary"}
+    assert run("miscalibration", table, **settings)[0] == "flagged"
+    assert run("miscalibration", table, **settings, **{role: "cluster"})[0] != "flagged"

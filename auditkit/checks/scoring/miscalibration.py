@@ -9,7 +9,6 @@ from auditkit.checks.scoring.stakes import rests_on_probabilities
 from auditkit.checks.signal import Signal
 from auditkit.data.blocks import summed
 from auditkit.data.sample import Array, Sample
-from auditkit.data.sorting import numbered
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.calibration import SLOPE
 from auditkit.metrics.probabilities import forecasts
@@ -19,6 +18,7 @@ from auditkit.stats.means import mean_over
 from auditkit.stats.measuring import measure
 from auditkit.stats.notation import percent, with_interval
 from auditkit.stats.results import distance
+from auditkit.stats.units import units_of
 
 _PROBABILITIES = Need(
     lambda e: not np.isnan(get("brier").value_or_nan(e.sample)), "scores that are probabilities"
@@ -112,5 +112,6 @@ def _level_sums(rows: Sample) -> Array:
 
 def _p_value(value: float, error: float, sample: Sample) -> float:
     """Two-sided, since the rows chose the direction."""
-    degrees = np.inf if sample.entities is None else len(numbered([sample.entities])[1]) - 2
+    ((_, units),) = units_of([sample])
+    degrees = len(units.keys) - 2 if units.kind == "entities" else np.inf
     return two_sided_p(value, error, degrees)
