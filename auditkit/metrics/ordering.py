@@ -42,11 +42,15 @@ def at_ranks(values: Array | Derived, ranks: Array) -> Array:
         glance = np.concatenate([[-np.inf], np.sort(values[::step]), [np.inf]])
         margin = 2 * math.isqrt(len(glance))  # Four standard errors of a rank, at least.
         low, high = glance.take([first // step - margin, last // step + margin], mode="clip")
-        kept, passed = [], 0
+        kept, passed, reached = [], 0, 0
         for some in (values[block] for block in each):
-            kept.append(some[(low <= some) & (some <= high)])
-            passed += int(np.count_nonzero(some < low))
-        if passed <= first and last < passed + sum(map(len, kept)):
+            is_passed, is_reached = some < low, some <= high
+            passed += int(np.count_nonzero(is_passed))
+            reached += int(np.count_nonzero(is_reached))
+            kept.append(some[is_reached & ~is_passed] if low < high else some[:0].copy())
+        if passed <= first and last < reached:
+            if low == high:  # However many rows tie there, none need be kept.
+                return np.full(ranks.shape, low, kept[0].dtype)
             return np.asarray(np.sort(np.concatenate(kept))[ranks - passed])
     return np.asarray(np.sort(values[:])[ranks])
 

@@ -120,10 +120,19 @@ def _in_plane(vectors: Sequence[Array], is_skewed: bool) -> list[tuple[float, fl
     error, skewness = _moments(first, copies, is_skewed)
     found = [(error, 0.0, skewness)]
     for other in vectors[1:]:
-        times = dot(first, other) / dot(first, first) if error else 0.0
-        across = length(other - times * first)
-        found.append((times * error, across, _moments(other, copies, is_skewed)[1]))
+        direction = _direction(first)
+        along = dot(direction, other)
+        across = length(other - along * direction)
+        found.append((along, across, _moments(other, copies, is_skewed)[1]))
     return found
+
+
+def _direction(vector: Array) -> Array:
+    """The vector at length 1, however tiny or huge it is, or zeros if it points nowhere."""
+    if not 0 < (greatest := np.abs(vector).max()) < np.inf:
+        return np.zeros(len(vector))
+    scaled: Array = vector / greatest
+    return scaled / length(scaled)
 
 
 def _moments(deviations: Array, copies: Array, is_skewed: bool) -> tuple[float, float]:

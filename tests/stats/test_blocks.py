@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ttest_rel
+from scipy.stats import sem, ttest_rel
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -78,6 +78,14 @@ def test_a_difference_of_means_is_the_paired_t_test(size, likeness, is_exact_at_
     test = ttest_rel(new, old)
     expected = *test.confidence_interval(), test.pvalue
     assert (found.low, found.high, found.p_value) == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-170, 1e-159, 1e-100, 1, 1e100])
+def test_the_error_of_a_model_does_not_depend_on_its_baseline(scale):
+    old, new = np.random.default_rng(0).exponential(size=(2, 200))
+    pair = [Sample("regression", np.zeros(200), predictions=each) for each in (old * scale, new)]
+    _, found = measure_together(pair, ak.metrics.get("mae"), "auto", 1000, 0)
+    assert found.error == pytest.approx(sem(new))
 
 
 def test_a_model_does_not_differ_from_itself_in_any_block():

@@ -114,7 +114,8 @@ def _weighed(evaluation: Evaluation) -> Sample:
 def _bands(values: Array, most: int) -> Iterator[Array]:
     """The positions in each band. Ties share a band, so that row order draws no pattern."""
     ranks = np.arange(1, most) * (len(values) - 1) // most
-    cuts = np.array([at_ranks(values, rank) for rank in ranks[:, None]])  # Apart, none sorts all.
+    # Asked for together, these would keep and sort all the values between them.
+    cuts = np.array([at_ranks(values, rank) for rank in ranks[:, None]])
     codes = mapped(lambda some: (some > cuts).sum(axis=0, dtype=np.uint8), values)
     return (band for code in range(most) if (band := np.flatnonzero(codes == code)).size)
 
