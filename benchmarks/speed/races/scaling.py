@@ -22,6 +22,7 @@ from benchmarks.speed.timing import peak_megabytes, timed
 
 PEERS = ()
 _ROLES = {"entity": "patient", "time": "day", "subgroups": ["sex", "site"], "confounders": ["site"]}
+_ROUNDS = 5  # One audit of predictions varies by more than its distance from the target.
 _FLAWS = ("duplicate-rows", "leaky-feature")
 
 
@@ -29,7 +30,7 @@ def run(small):
     scored = 2000 if small else 10_000_000
     for kind in SCORED[:1] if small else SCORED:
         work, arguments_of = f"{{:,}} predictions: {kind}", partial(scored_table, kind)
-        yield _tenfold(work, arguments_of, scored)
+        yield _tenfold(work, arguments_of, scored, rounds=1 if small else _ROUNDS)
         yield _memory(work.format(scored // 10), arguments_of(scored // 10))
     if not small:
         yield _tenfold("{:,} rows, 30 columns, boosting", partial(_clean, columns=30), 1_000_000)
@@ -38,20 +39,26 @@ def run(small):
         yield _memory("500,000 rows, 30 columns, boosting", _clean(500_000, 30))
 
 
-def _tenfold(work, arguments_of, size, flaws=()):
-    """One large audit between ten small ones, so that both sides meet the machine's slow spells."""
+def _tenfold(work, arguments_of, size, flaws=(), rounds=1):
+    """Each large audit between five small ones and five more, so that both meet slow spells."""
     small, large = (partial(ak.audit, **arguments_of(each)) for each in (size // 10, size))
     _require_only(flaws, small())  # Timing its imports would flatter the ratio.
-    before = [timed(small)[0] for _ in range(5)]
-    seconds, report = timed(large)
-    after = [timed(small)[0] for _ in range(5)]
+    ours, theirs = [], [timed(small)[0] for _ in range(5)]
+    for _ in range(rounds):
+        seconds, report = timed(large)
+        ours.append(seconds)
+        theirs += [timed(small)[0] for _ in range(5)]
+    checked = _require_only(flaws, report)
+    if rounds > 1:
+        least, most = (each / fmean(theirs) for each in (min(ours), max(ours)))
+        checked += f"; single audits {least:.1f}× to {most:.1f}×"
     return Result(
         work=work.format(size),
-        ours=seconds,
+        ours=fmean(ours),
         against="a tenth of them",
-        theirs=fmean(before + after),
+        theirs=fmean(theirs),
         at_most=12,
-        checked=_require_only(flaws, report),
+        checked=checked,
     )
 
 
