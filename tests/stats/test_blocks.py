@@ -61,7 +61,8 @@ def test_blocks_change_no_skewed_interval(name):
     y, errors = np.random.default_rng(0).exponential(size=(2, 300))
     sample, metric = Sample("regression", y, predictions=y + errors**2), ak.metrics.get(name)
     lone = in_blocks_of(37, lambda: measure(sample, metric))
-    paired = measure_together([sample, sample], metric, "auto", 1000, 0)[0].estimate()
+    # One or two are condensed by block. Three keep a deviation for each row.
+    paired = measure_together([sample] * 3, metric, "auto", 1000, 0)[0].estimate()
     assert (lone.low, lone.high) == pytest.approx((paired.low, paired.high))
 
 
