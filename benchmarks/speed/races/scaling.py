@@ -47,8 +47,8 @@ def _tenfold(work, arguments_of, size, flaws=(), rounds=1):
     for _ in range(rounds):
         seconds, report = timed(large)
         ours.append(seconds)
+        checked = _require_only(flaws, report)
         theirs += [timed(small)[0] for _ in range(5)]
-    checked = _require_only(flaws, report)
     if rounds > 1:
         least, most = (each / fmean(theirs) for each in (min(ours), max(ours)))
         checked += f"; single audits {least:.1f}× to {most:.1f}×"
