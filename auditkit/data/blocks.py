@@ -38,7 +38,7 @@ def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
     return whole
 
 
-def in_pieces(function: Callable[..., Array], *columns: Array | Sample) -> Pieces:
+def in_pieces(function: Callable[..., Array], *columns: "Array | Sample | Derived") -> Pieces:
     """What `mapped` gives, for a caller that need not hold it all."""
     return ((block, function(*_cut(columns, block))) for block in blocks(len(columns[0])))
 
@@ -93,5 +93,5 @@ def length(vector: Array) -> float:
     return math.sqrt(dot(vector, vector))
 
 
-def _cut(columns: tuple[Array | Sample, ...], block: slice) -> list[Array | Sample]:
+def _cut(columns: tuple[Array | Sample | Derived, ...], block: slice) -> list[Array | Sample]:
     return [each.take(block) if isinstance(each, Sample) else each[block] for each in columns]

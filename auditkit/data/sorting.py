@@ -56,7 +56,7 @@ def positions_by_code(codes: Array, n_codes: int | None = None) -> list[Array]:
     """The positions that hold each of the codes 0 to `n_codes` - 1, or each code that occurs."""
     # NumPy sorts 16 bits by radix, several times as fast.
     fit = codes.dtype.kind == "i" and codes.size and -(2**15) <= codes.min() <= codes.max() < 2**15
-    codes = codes.astype(np.int16, copy=False) if fit else codes
+    codes = codes.astype(np.int16) if fit else codes
     order = np.argsort(codes, kind="stable")
     ordered = codes[order]
     if n_codes is None:

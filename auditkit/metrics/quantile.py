@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditkit.data.blocks import Derived, Pieces, blocks, dot
+from auditkit.data.blocks import Derived, Pieces, blocks, dot, in_pieces
 from auditkit.data.sample import Array
 from auditkit.metrics.ordering import ascending, quantiles
 from auditkit.metrics.statistic import Formula
@@ -70,9 +70,8 @@ class Quantile(Formula):
         if self._rows * self.share * (1 - self.share) < _ROWS_FOR_A_SLOPE or not low < value < high:
             return None
         slope = (high - low) / (2 * self._reach) / self.mass.sum()
-        return (
-            (block, self.mass[block] * (self.share - (self.values[block] <= value)) * slope)
-            for block in blocks(len(self.mass))
+        return in_pieces(
+            lambda some, mass: mass * (self.share - (some <= value)) * slope, self.values, self.mass
         )
 
     def greatest_below(self, limit: float) -> float | None:
