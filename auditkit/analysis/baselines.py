@@ -13,6 +13,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.evaluation.evaluation import Evaluation
 from auditkit.metrics.ordering import quantiles
 from auditkit.metrics.registry import Metric, get
+from auditkit.stats.confusion_cells import as_confusion_cells
 from auditkit.stats.measuring import difference
 from auditkit.stats.results import Difference
 
@@ -141,8 +142,11 @@ def _previous_values(evaluation: Evaluation) -> Array:
 def _perfect(sample: Sample, metric: Metric) -> Sample:
     if sample.task == "ranking":
         return replace(sample, scores=np.where(np.isneginf(sample.scored), -np.inf, sample.y))
+    sample = replace(sample, predictions=sample.y)
+    if metric.is_built_in:
+        (sample,) = as_confusion_cells([sample])  # To a perfect model, a class's rows are alike.
     if not (sample.classes and reads_scores(sample, metric)):
-        return replace(sample, predictions=sample.y)
+        return sample
     truth = sample.y.astype(float) if sample.task == "binary" else _truth(sample)
     return replace(sample, scores=truth)
 

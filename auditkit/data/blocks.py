@@ -25,11 +25,11 @@ def blocks(stop: int, start: int = 0) -> list[slice]:
     return [slice(at, min(at + ROWS, stop)) for at in range(start, max(stop, start + 1), ROWS)]
 
 
-def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
+def mapped(function: Callable[..., Array], *columns: "Column") -> Array:
     """`function(*columns)`, for a function that gives each row a value of its own."""
     first, *later = blocks(size := len(columns[0]))
     if not later:
-        return function(*columns)
+        return function(*_whole(columns))
     values = function(*_cut(columns, first))
     whole = np.empty(size, values.dtype)
     whole[first] = values
@@ -38,7 +38,7 @@ def mapped(function: Callable[..., Array], *columns: Array | Sample) -> Array:
     return whole
 
 
-def in_pieces(function: Callable[..., Array], *columns: "Array | Sample | Derived") -> Pieces:
+def in_pieces(function: Callable[..., Array], *columns: "Column") -> Pieces:
     """What `mapped` gives, for a caller that need not hold it all."""
     return ((block, function(*_cut(columns, block))) for block in blocks(len(columns[0])))
 
@@ -47,15 +47,18 @@ def in_pieces(function: Callable[..., Array], *columns: "Array | Sample | Derive
 class Derived:
     """What `mapped` gives, worked out for the rows that are asked for. `[:]` asks for all."""
 
-    function: Callable[[Sample], Array]
-    sample: Sample
+    function: Callable[..., Array]
+    columns: tuple["Column", ...]
 
     def __len__(self) -> int:
-        return len(self.sample)
+        return len(self.columns[0])
 
     def __getitem__(self, rows: Array | slice) -> Array:
         is_all = isinstance(rows, slice) and rows == slice(None)
-        return mapped(self.function, self.sample if is_all else self.sample.take(rows))
+        return mapped(self.function, *(self.columns if is_all else _cut(self.columns, rows)))
+
+
+Column = Array | Sample | Derived
 
 
 def gathered(pieces: Pieces, size: int) -> Array:
@@ -66,10 +69,11 @@ def gathered(pieces: Pieces, size: int) -> Array:
     return whole
 
 
-def summed(function: Callable[..., Any], *columns: Array | Sample) -> Any:
+def summed(function: Callable[..., Any], *columns: Column) -> Any:
     """`function(*columns)`, for a function that adds up over rows."""
-    each = blocks(len(columns[0]))
-    return sum(function(*_cut(columns, b)) for b in each) if len(each) > 1 else function(*columns)
+    if len(each := blocks(len(columns[0]))) == 1:
+        return function(*_whole(columns))
+    return sum(function(*_cut(columns, block)) for block in each)
 
 
 def binned_sums(codes: Array, values: Array, width: int = 0) -> Array:
@@ -93,5 +97,9 @@ def length(vector: Array) -> float:
     return math.sqrt(dot(vector, vector))
 
 
-def _cut(columns: tuple[Array | Sample | Derived, ...], block: slice) -> list[Array | Sample]:
-    return [each.take(block) if isinstance(each, Sample) else each[block] for each in columns]
+def _whole(columns: Iterable[Column]) -> list[Array | Sample]:
+    return [each[:] if isinstance(each, Derived) else each for each in columns]
+
+
+def _cut(columns: Iterable[Column], rows: Array | slice) -> list[Array | Sample]:
+    return [each.take(rows) if isinstance(each, Sample) else each[rows] for each in columns]

@@ -57,5 +57,10 @@ def _scores(
             f"scores has columns for {listing(columns)}, but the classes are "
             f"{listing(labels.classes)}. Pass one column for each class."
         )
-    scores = [finite_column(table, "scores", by_position[at], scored) for at in wanted]
-    return scores[0] if labels.task == "binary" else np.column_stack(scores)
+    names = [by_position[at] for at in wanted]
+    scores = [finite_column(table, "scores", name, scored) for name in names]
+    if labels.task == "binary":
+        return scores[0]
+    # Floats that pandas holds side by side need no copy.
+    are_floats = all(table[name].dtype == np.float64 for name in names)
+    return np.asarray(table[names] if are_floats else np.transpose(scores))

@@ -27,7 +27,8 @@ class Sample:
     scores
         Binary and ranking: one per row. Multiclass: a column per class. Density: log-likelihoods.
     predictions
-        Positions in `classes`, or predicted values. None when no threshold is known.
+        Positions in `classes`, or predicted values. None when no threshold is known. Positions may
+        be as narrow as 8 bits, so widen them before multiplying.
     weights
         Importance. Rescaling them changes no estimate and no interval.
     counts
@@ -98,9 +99,9 @@ class Sample:
         """Whether there are scores, and all lie within [0, 1] as probabilities do."""
         return self.scores is not None and in_unit_range(self.scores)
 
-    def mass_where(self, chosen: Array) -> Array:
-        """The mass of the rows of this mask and 0 elsewhere: the mask itself, if each weighs 1."""
-        return chosen if self.weights is None and self.counts is None else self.mass * chosen
+    def has_mass_in(self, chosen: Array) -> bool:
+        """Whether any row of this mask weighs anything."""
+        return bool((chosen & (self.mass > 0)).any())
 
     def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""

@@ -11,7 +11,7 @@ from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
 from auditkit.data.sorting import as_slice
-from auditkit.data.vectors import amounts, require_finite
+from auditkit.data.vectors import check_amounts, require_finite
 from auditkit.errors import InputError, listing, suggestion
 
 # Roles whose columns are not model inputs, unless `features` or a fitted model says they are.
@@ -53,8 +53,8 @@ def check_role_values(table: pd.DataFrame, roles: Roles) -> None:
     _check_groups(table, roles)
     for role, column in (("sample_weight", roles.sample_weight), ("counts", roles.counts)):
         if column is not None:
-            values = finite_column(table, role, column)
-            amounts(values, f"values of the {role} column {column!r}", whole=role == "counts")
+            what = f"values of the {role} column {column!r}"
+            check_amounts(finite_column(table, role, column), what, whole=role == "counts")
     if roles.time is not None:
         finite_column(table, "time", roles.time)
     if roles.query is not None and (missing := int(table[roles.query].isna().sum())):

@@ -71,10 +71,16 @@ def finite_numbers(values: Any, what: str) -> Array:
 
 
 def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
-    """Weights or counts: not negative, and not all zero."""
+    """A copy of any weights or counts."""
     if values is None:
         return None
     array = finite_numbers(values, what)
+    check_amounts(array, what, whole=whole)
+    return array
+
+
+def check_amounts(array: Array, what: str, *, whole: bool) -> None:
+    """Refuse weights or counts that are negative, or all zero."""
     if array.min() < 0:
         raise InputError(
             f"{(array < 0).sum():,} of the {what} are negative, the first at position "
@@ -84,7 +90,6 @@ def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
         raise InputError(f"All {what} are zero. Give at least one row a positive one.")
     if whole and (array % 1).any():
         raise InputError(f"Some {what} are not whole numbers. Pass fractions as sample_weight.")
-    return array
 
 
 def faulty_sum(probabilities: Array) -> str | None:

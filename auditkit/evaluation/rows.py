@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import mapped
 from auditkit.data.columns import cluster_codes, codes, numbers
 from auditkit.data.labels import Labels
 from auditkit.data.models import Output
@@ -150,9 +151,10 @@ def decided(
     if scores is None:
         return predictions
     if task == "binary" and threshold is not None:
-        return (scores >= threshold).astype(np.int64)
+        return (scores >= threshold).view(np.int8)
     if predictions is None and task == "multiclass":
-        return np.asarray(scores.argmax(axis=1))
+        dtype = np.min_scalar_type(-1 - scores.shape[1])  # Signed, and holds the number of classes.
+        return mapped(lambda some: some.argmax(axis=1).astype(dtype), scores)
     if predictions is None and task == "binary" and 0 <= scores.min() <= scores.max() <= 1:
-        return (scores >= 0.5).astype(np.int64)
+        return (scores >= 0.5).view(np.int8)
     return predictions

@@ -54,7 +54,7 @@ class Average(Statistic):
                 part.add(total, rows, values)
             for rows in blocks(len(mass)):
                 part.add(total, rows, between * mass[rows])
-        return [(slice(None), total)]
+        return ((rows, total[rows]) for rows in blocks(len(total)))
 
     def unseen_variance(self) -> float:
         each = sum(part.weight**2 * part.statistic.unseen_variance() for part in self.parts)
@@ -89,7 +89,7 @@ def _masses(parts: Sequence[Part], size: int) -> tuple[Array, Array | None]:
         assert part.rows is not None
         inner, at = part.statistic, as_slice(part.rows)
         mass[at] = np.maximum(mass[at], inner.mass)
-        trials[at] += inner.tried
+        trials[at] += inner.tried[:]
     return mass, trials
 
 

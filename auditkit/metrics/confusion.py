@@ -79,8 +79,8 @@ def _of_positive_class(sample: Sample, rate: Rate, lacking: str, shape: Shape) -
 
     in_denominator = rate(*np.eye(4)[[3, 1, 2, 0]])[1] > 0
     statistic = confusion(sample, combine)
-    trials = sample.mass_where(mapped(lambda r: in_denominator[2 * r.y + r.predicted], sample))
-    if not trials.any():
+    trials = mapped(lambda r: in_denominator[2 * r.y + r.predicted], sample)
+    if not sample.has_mass_in(trials):
         raise UndefinedMetric(f"There is no {lacking}.")
     return replace(statistic, shape=shape, trials=trials)
 

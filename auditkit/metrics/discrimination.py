@@ -55,9 +55,9 @@ def average_precision(sample: Sample, *, average: str = "macro") -> Statistic:
 
 
 def positives_of(sample: Sample) -> Array:
-    """The mass of each positive row, and 0 for the others. There must be one."""
-    positives = sample.mass_where(sample.y == 1)
-    if not positives.any():
+    """Which rows are positive. One that has mass must be."""
+    positives = np.asarray(sample.y == 1)
+    if not sample.has_mass_in(positives):
         raise UndefinedMetric("There is no positive row.")
     return positives
 
@@ -103,11 +103,11 @@ def _over_classes(build: Builder, sample: Sample, average: str) -> Statistic:
         pooled = build(replace(cells, task="binary", rows=None, y=y, scores=sample.scored.ravel()))
         average_of_cells = average_of([Part(1, rows, pooled)], len(sample))
         return replace(average_of_cells, shape="bounded", trials=None)  # Each row has a positive.
-    parts, omitted, scored = [], [], replace(sample, predictions=None)
+    parts, omitted = [], []
     for position, label in enumerate(sample.classes):
         weight = dot(sample.mass, sample.y == position) if average == "weighted" else 1.0
         try:
-            parts.append(Part(weight, None, build(one_against_rest(scored, position, np.int8))))
+            parts.append(Part(weight, None, build(one_against_rest(sample, position, np.int8))))
         except UndefinedMetric:
             omitted.append(label)
     if not parts:

@@ -9,6 +9,7 @@ from auditkit.data.sample import Array, Sample
 from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.averages import Part, average_of
+from auditkit.metrics.sorted_rows import share_sort
 from auditkit.metrics.statistic import Statistic
 
 Builder = Callable[[Sample], Statistic]
@@ -59,18 +60,24 @@ def one_against_rest(sample: Sample, position: int, dtype: type = np.int64) -> S
 
     A narrower `dtype` for its labels saves memory, and suits only metrics that count or rank them.
     """
-    label, scores, predictions = sample.classes[position], sample.scores, sample.predictions
-    if sample.task == "binary" and position == 1:
-        return replace(sample, classes=(f"not {label}", label))
-    if scores is not None and scores.ndim == 2:
-        scores = scores[:, position]
-    elif scores is not None and position == 0:
-        scores = 1 - scores if sample.has_unit_scores else -scores
-    return replace(
-        sample,
-        task="binary",
-        classes=(f"not {label}", label),
-        y=(sample.y == position).astype(dtype),
-        scores=scores,
-        predictions=None if predictions is None else (predictions == position).astype(dtype),
-    )
+    label = sample.classes[position]
+    binary = replace(sample, task="binary", classes=(f"not {label}", label))
+    if sample.task != "binary" or position != 1:
+        predictions = sample.predictions
+        binary = replace(
+            binary,
+            y=(sample.y == position).astype(dtype),
+            scores=_scores_for(sample, position),
+            predictions=None if predictions is None else (predictions == position).astype(dtype),
+        )
+    share_sort(sample, position, binary)
+    return binary
+
+
+def _scores_for(sample: Sample, position: int) -> Array | None:
+    """The scores of one of many classes, or of the negative one of two."""
+    if (scores := sample.scores) is None:
+        return None
+    if scores.ndim == 2:
+        return scores[:, position]
+    return 1 - scores if sample.has_unit_scores else -scores

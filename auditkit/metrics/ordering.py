@@ -1,6 +1,7 @@
 """The sort behind every metric of ranks, and the quantiles that can do without it."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +26,7 @@ def quantiles(values: Array | Derived, mass: Array, shares: ArrayLike) -> Array:
     if mass.min() == mass.max():
         return at_ranks(values, np.ceil(bars * len(mass)).astype(np.int64).clip(1, len(mass)) - 1)
     order = ascending(values[:])[0]
-    below = mass.take(order)
+    below = mapped(mass.take, order)
     np.cumsum(below, out=below)
     # Rows without mass are no one's quantile.
     at = np.searchsorted(below, np.maximum(bars.clip(max=1) * below[-1], np.nextafter(0, 1)))
@@ -59,31 +60,46 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
     """`argsort` chases positions through memory, and slows once they outgrow the cache. So each
     position replaces the last bits of its value, and those integers are sorted in place.
     """
-    size, bits = len(values), len(values).bit_length()
+    size = len(values)
+    dtype = np.int32 if size < 2**31 else np.int64  # An average holds an order for each class.
     if size and values.strides == (0,):  # One value for all, as from a constant baseline.
-        return np.arange(size), np.append(np.zeros(size - 1, dtype=bool), True)
-    keys, is_end = np.empty(size, dtype=np.int64), np.ones(size, dtype=bool)
-    for block in blocks(size):
-        keys[block] = _rising_bits(values[block], sign) & (-1 << bits)
-        keys[block] |= np.arange(block.start, block.stop)
+        return np.arange(size, dtype=dtype), np.append(np.zeros(size - 1, dtype=bool), True)
+    last_bits = (1 << size.bit_length()) - 1
+    keys, is_exact = _keys(values, sign, last_bits)
     keys.sort()
     # Only neighbours whose remaining bits agree can be tied, or out of order.
-    is_end[:-1] = mapped(lambda key, after: (key ^ after) >> bits != 0, keys[:-1], keys[1:])
-    keys &= (1 << bits) - 1
+    is_end = np.ones(size, dtype=bool)
+    is_end[:-1] = mapped(lambda key, after: (key ^ after) & ~last_bits != 0, keys[:-1], keys[1:])
+    order = mapped(lambda key: (key & last_bits).astype(dtype), keys)
+    del keys
+    if not is_exact:
+        for runs in _whole_runs(is_end):
+            _mend(values, sign, order[runs], is_end[runs])
+    return order, is_end
+
+
+def _keys(values: Array, sign: float, last_bits: int) -> tuple[Array, bool]:
+    """Integers in the order of the values times the sign, but for the positions in their last bits.
+
+    They are exact if no value needs those bits, as with whole numbers or single precision.
+    """
+    keys, is_exact = np.empty(len(values), dtype=np.int64), values.dtype in (np.float32, np.float64)
+    for block in blocks(len(values)):
+        bits = (np.multiply(values[block], sign, dtype=float) + 0.0).view(np.int64)  # No -0.0.
+        is_exact = is_exact and not (bits & last_bits).any()
+        bits ^= (bits >> 63) & np.iinfo(np.int64).max  # The bits of negative floats count downward.
+        keys[block] = bits & ~last_bits | np.arange(block.start, block.stop)
+    return keys, is_exact
+
+
+def _whole_runs(is_end: Array) -> Iterator[slice]:
+    """Blocks of rows, each drawn out to the end of the run that it stops in."""
     start = 0
-    for block in blocks(size):
+    for block in blocks(len(is_end)):
         if start < block.stop:
             stop = block.stop + int(is_end[block.stop - 1 :].argmax())
-            _mend(values, sign, keys[start:stop], is_end[start:stop])
+            yield slice(start, stop)
             start = stop
-    return keys, is_end
-
-
-def _rising_bits(values: Array, sign: float) -> Array:
-    """Integers in the order of the values times the sign."""
-    bits = (np.multiply(values, sign, dtype=float) + 0.0).view(np.int64)  # No -0.0 is left.
-    # The bits of negative floats count downward.
-    return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
 
 
 def _mend(values: Array, sign: float, order: Array, is_end: Array) -> None:

@@ -21,7 +21,8 @@ def outline(sample: Sample, steps: int) -> Sample:
     for cuts, *flagged in sweep.stretches():
         is_step = np.diff(np.floor(ratio(steps * np.array(flagged), totals))).sum(axis=0) != 0
         is_kept = is_step | np.append(is_step[1:], True)
-        points.append([side[1:][is_kept] for side in (sweep.thresholds(cuts), *flagged)])
+        cuts, *flagged = (side[1:][is_kept] for side in (cuts, *flagged))
+        points.append([sweep.thresholds(cuts), *flagged])
     thresholds, tp, fp = np.hstack(points)
     return _of_masses(sample, thresholds, np.diff([fp, tp], prepend=0))
 

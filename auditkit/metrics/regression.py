@@ -106,7 +106,7 @@ def max_error(sample: Sample) -> Statistic:
     3.0
     """
     caveat = "A maximum grows with the sample, and its interval assumes that errors have a limit."
-    errors = Derived(_absolute_errors, sample)
+    errors = Derived(_absolute_errors, (sample,))
     return Quantile(mass=sample.mass, values=errors, share=1, shape="maximum", caveat=caveat)
 
 
@@ -119,7 +119,7 @@ def error_quantile(sample: Sample, *, quantile: float = 0.9) -> Statistic:
     >>> error_quantile([0, 0, 0, 0], [1, 2, 3, 40], quantile=0.75)
     3.0
     """
-    errors = Derived(_absolute_errors, sample)
+    errors = Derived(_absolute_errors, (sample,))
     return Quantile(mass=sample.mass, values=errors, share=quantile, shape="rough")
 
 
@@ -142,7 +142,7 @@ def share_of_squared_error(sample: Sample, worst: float) -> float:
 
 def _share_at_most(sample: Sample, worst: float, guide: Sample) -> float:
     """An upper bound on `share_of_squared_error`, which is exact if `guide` is the sample."""
-    cut = quantiles(Derived(_squared_errors, guide), guide.mass, 1 - worst)
+    cut = quantiles(Derived(_squared_errors, (guide,)), guide.mass, 1 - worst)
 
     def sums(rows: Sample) -> Array:
         squares = _squared_errors(rows)

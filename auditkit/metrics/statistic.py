@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from auditkit.data.blocks import Pieces, in_pieces, summed
+from auditkit.data.blocks import Derived, Pieces, in_pieces, summed
 from auditkit.data.sample import Array, Sample
 
 # How the statistic is distributed, which decides the form of its interval.
@@ -30,7 +30,8 @@ class Statistic(ABC):
     Attributes
     ----------
     trials
-        The mass of the rows in the denominator, if those are not all rows. For AUC, of positives.
+        The rows in the denominator, if those are not all: a mask, or the mass that each has there.
+        For AUC, the positives.
     degrees
         Degrees of freedom of the standard error, if rows are independent.
     bias
@@ -55,13 +56,17 @@ class Statistic(ABC):
         """The metric on the sample as it is."""
 
     @property
-    def tried(self) -> Array:
-        return self.mass if self.trials is None else self.trials
+    def tried(self) -> Array | Derived:
+        """The mass that each row has in the denominator."""
+        if self.trials is None:
+            return self.mass
+        is_mask = self.trials.dtype == bool
+        return Derived(np.multiply, (self.mass, self.trials)) if is_mask else self.trials
 
     @property
-    def untried(self) -> Array:
-        """The rest of the mass. Only where each row weighs 1 can `trials`, and this, be a mask."""
-        return ~self.tried if self.tried.dtype == bool else self.mass - self.tried
+    def untried(self) -> Derived:
+        """The rest of its mass."""
+        return Derived(np.subtract, (self.mass, self.tried))
 
     def influence(self) -> Pieces | None:
         """Each row's first-order share of the error, or None if the metric is not smooth."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from auditkit.data.blocks import Pieces, blocks
 from auditkit.data.sample import Array, Sample
-from auditkit.metrics.ordering import descending
+from auditkit.metrics.sorted_rows import sorted_rows
 from auditkit.metrics.statistic import Formula
 
 
@@ -27,22 +27,12 @@ class Stretch(NamedTuple):
 
 
 class Sweep:
-    """The rows sorted once, highest score first, and grouped where their scores tie.
-
-    Attributes
-    ----------
-    order, positive, mass
-        The rows' positions, classes and masses, in sorted order.
-    is_end
-        Whether each row, in that order, is the last of a group of tied rows.
-    """
+    """Running totals down the `SortedRows` of a sample, read where a group of tied rows ends."""
 
     def __init__(self, sample: Sample) -> None:
+        self.order, self.positive, self.mass, self.is_end = sorted_rows(sample)
         self._scores = sample.scored
-        self.order, self.is_end = descending(self._scores)
-        self.positive = (sample.y == 1).take(self.order)
         self._is_weighted = sample.weights is not None or sample.counts is not None
-        self.mass = sample.mass.take(self.order) if self._is_weighted else sample.mass
         self.has_ties = not self.is_end.all()
 
     @cached_property
@@ -100,7 +90,7 @@ class Sweep:
                     is_end = self.is_end[rows]
                     groups = np.cumsum(is_end) - is_end + cuts.searchsorted(rows.start, "right") - 1
                 chosen = np.where(self.positive[rows], if_positive[groups], if_negative[groups])
-                yield self.order[rows], self.mass[rows] * chosen
+                yield self.order[rows].astype(np.intp), self.mass[rows] * chosen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

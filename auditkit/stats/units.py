@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from auditkit.data.blocks import Pieces, blocks, dot, gathered
+from auditkit.data.blocks import Derived, Pieces, blocks, dot, gathered, in_pieces, mapped, summed
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
@@ -73,16 +73,16 @@ class Units:
         """Whether each unit is one observation."""
         return bool((self.copies == 1).all())
 
-    def holding(self, mass: Array) -> Array:
+    def holding(self, mass: Array | Derived) -> Array:
         """Whether each unit holds any of this mass."""
         if self.are_rows:
-            return np.asarray(mass > 0)
+            return mapped(lambda some: some > 0, mass)
         held = np.zeros(len(self.keys), dtype=bool)
         for block in blocks(len(mass)):
             held[self.of_row[block][mass[block] > 0]] = True
         return held
 
-    def count(self, mass: Array) -> int:
+    def count(self, mass: Array | Derived) -> int:
         """How many independent units hold any of this mass."""
         return self.count_where(self.holding(mass))
 
@@ -90,14 +90,21 @@ class Units:
         """How many independent observations the chosen units stand for."""
         return int(np.count_nonzero(chosen) if self.are_single else self.copies[chosen].sum())
 
-    def effective_count(self, mass: Array) -> float:
+    def effective_count(self, mass: Array | Derived) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
-        return self.effective_count_of(self.total(mass))
+        if isinstance(mass, Derived) and not self.are_rows:
+            return self.effective_count_of(self.total_of(in_pieces(np.asarray, mass)))
+        return self.effective_count_of(mass if isinstance(mass, Derived) else self.total(mass))
 
-    def effective_count_of(self, totals: Array) -> float:
+    def effective_count_of(self, totals: Array | Derived) -> float:
         """The same, given the mass of each unit."""
-        squares = dot(totals, totals if self.are_single else totals / self.copies)
-        return float(totals.sum(dtype=float) ** 2 / squares) if squares else 0.0
+
+        def sums(some: Array, copies: Array) -> Array:
+            shares = some if self.are_single else some / copies
+            return np.array([some.sum(dtype=float), dot(some, shares)])
+
+        total, squares = summed(sums, totals, self.copies)
+        return float(total**2 / squares) if squares else 0.0
 
 
 # A report measures one sample by many metrics, and against baselines on the same rows.

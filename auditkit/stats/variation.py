@@ -1,12 +1,12 @@
 """How one statistic would vary from sample to sample: by its influence, or by resampling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import Pieces, dot, length, summed
+from auditkit.data.blocks import Pieces, blocks, dot, gathered, length, summed
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.registry import Metric
@@ -52,7 +52,7 @@ def with_variation(
     found = list(measurements)
     # The bootstrap needs the rows' influence only to correct for skew.
     if not must_resample or any(each.statistic.shape in SKEWED for each in found):
-        if _are_in_step(found):
+        if len(found) <= 2 and all(m.units.are_rows and m.units.are_single for m in found):
             found = _condensed(found, metric)
         else:
             found = [_linearised(each, metric) for each in found]
@@ -84,21 +84,16 @@ def _linearised(measurement: Measurement, metric: Metric) -> Measurement:
     return replace(measurement, deviations=deviations, skewness=skewness)
 
 
-def _are_in_step(measurements: Sequence[Measurement]) -> bool:
-    """Whether each row is a unit, of one statistic or of two whose influence comes in row order."""
-    is_pair = len(measurements) == 2 and all(isinstance(m.statistic, Totals) for m in measurements)
-    are_rows = all(each.units.are_rows and each.units.are_single for each in measurements)
-    return are_rows and (is_pair or len(measurements) == 1)
-
-
 def _condensed(measurements: Sequence[Measurement], metric: Metric) -> list[Measurement]:
-    """As `_linearised`, with two deviations for each piece in place of one for each row."""
+    """As `_linearised`, for one statistic or two whose rows are their units.
+
+    It keeps two deviations for each piece, in place of one for each row.
+    """
     influences = [each for m in measurements if (each := _influence(m, metric)) is not None]
-    if not influences:
+    if not influences or len(influences) < len(measurements):
         return list(measurements)
     is_skewed = measurements[0].statistic.shape in SKEWED
-    in_step = zip(*influences, strict=True)
-    each = np.array([_in_plane([rows for _, rows in pieces], is_skewed) for pieces in in_step])
+    each = np.array([_in_plane(piece, is_skewed) for piece in _in_step(influences, measurements)])
     condensed = []
     for measurement, (along, across, skews) in zip(
         measurements, each.transpose(1, 2, 0), strict=True
@@ -109,6 +104,25 @@ def _condensed(measurements: Sequence[Measurement], metric: Metric) -> list[Meas
         deviations = np.append(along, across)
         condensed.append(replace(measurement, deviations=deviations, skewness=skewness))
     return condensed
+
+
+def _in_step(
+    influences: Sequence[Pieces], measurements: Sequence[Measurement]
+) -> Iterator[Sequence[Array]]:
+    """The influence of the same rows on each statistic, a piece at a time."""
+    if len(influences) == 1 or all(isinstance(each.statistic, Totals) for each in measurements):
+        for pieces in zip(*influences, strict=True):
+            yield [values for _, values in pieces]
+        return
+    # Each comes in an order of its own, so one is held while the other passes.
+    first, second = influences
+    unmet = gathered(first, len(measurements[0].sample))
+    for rows, values in second:
+        yield unmet[rows].copy(), values
+        unmet[rows] = 0
+    for rows in blocks(len(unmet)):
+        if unmet[rows].any():
+            yield unmet[rows], np.zeros_like(unmet[rows])
 
 
 def _in_plane(vectors: Sequence[Array], is_skewed: bool) -> list[tuple[float, float, float]]:

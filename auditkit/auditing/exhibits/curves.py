@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -24,16 +23,14 @@ _THRESHOLDS = 51
 _BINS = 20
 _FEWEST_PER_BIN = 10
 _MOST_CLASSES = 12
-# Two curves are drawn from one outline, which takes a sort of all rows.
-_outlines: WeakKeyDictionary[Sample, Sample] = WeakKeyDictionary()
 
 
 def roc(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.roc_curve(_outline(evaluation.out_of_fold)))
+    return _thinned(curves.roc_curve(outline(evaluation.out_of_fold, _STEPS)))
 
 
 def precision_recall(evaluation: Evaluation) -> pd.DataFrame:
-    return _thinned(curves.precision_recall_curve(_outline(evaluation.out_of_fold)))
+    return _thinned(curves.precision_recall_curve(outline(evaluation.out_of_fold, _STEPS)))
 
 
 def scores(evaluation: Evaluation) -> pd.DataFrame:
@@ -118,12 +115,6 @@ def _bands(values: Array, most: int) -> Iterator[Array]:
     cuts = np.array([at_ranks(values, rank) for rank in ranks[:, None]])
     codes = mapped(lambda some: (some > cuts).sum(axis=0, dtype=np.uint8), values)
     return (band for code in range(most) if (band := np.flatnonzero(codes == code)).size)
-
-
-def _outline(sample: Sample) -> Sample:
-    if sample not in _outlines:
-        _outlines[sample] = outline(sample, _STEPS)
-    return _outlines[sample]
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
