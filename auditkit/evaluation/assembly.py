@@ -142,9 +142,10 @@ def _labels(table: pd.DataFrame, roles: Roles, model: Model | None) -> Labels:
     if task is None and roles.pos_label is None and model is not None and model.is_regressor:
         task = "regression"
     classes = model.classes if model is not None and model.is_fitted else None
-    by_class = roles.scores is not None and not isinstance(roles.scores, str)
-    if by_class and roles.scores and len(roles.scores) > max(2, target.nunique()):
-        classes = tuple(roles.scores)
+    by_class = () if isinstance(roles.scores, str) else tuple(roles.scores or ())
+    if len(by_class) > 2 and len(by_class) >= (n_seen := target.nunique()):
+        task = task or "multiclass"  # Many whole numbers would otherwise be read as a quantity.
+        classes = by_class if len(by_class) > n_seen else classes
     has_lone_score = isinstance(roles.scores, str) or (model is not None and model.is_fitted)
     return infer_labels(
         target,
