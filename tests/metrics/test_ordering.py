@@ -16,6 +16,7 @@ NEIGHBOURS = st.integers(-40, 40).map(lambda steps: np.sign(steps) + steps * 2.0
 @settings(derandomize=True, deadline=None)
 @given(
     st.lists(st.floats(allow_nan=False) | NEIGHBOURS | st.sampled_from([0.0, -0.0])).map(np.array)
+    | st.lists(st.integers(-3, 3)).map(np.float64)
     | st.lists(st.floats(allow_nan=False, width=32)).map(np.float32)
     | st.lists(st.integers(-3, 3) | st.integers(2**62, 2**62 + 3)).map(np.int64)
 )

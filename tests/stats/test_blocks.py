@@ -1,5 +1,6 @@
 """Long samples are worked on in blocks, which must change no result."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -79,6 +80,22 @@ def test_a_difference_of_means_is_the_paired_t_test(size, likeness, is_exact_at_
     test = ttest_rel(new, old)
     expected = *test.confidence_interval(), test.pvalue
     assert (found.low, found.high, found.p_value) == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("size", [7, 3000])
+@pytest.mark.parametrize(
+    "name", ["roc_auc", "average_precision", "recall@50", "error_quantile(quantile=1)"]
+)
+def test_two_orders_of_rows_are_paired_as_if_every_deviation_were_kept(name, size):
+    metric, old = ak.metrics.get(name), calibrated(300)
+    output = old.scores + np.random.default_rng(1).normal(size=300).round(1)
+    pair = [old, replace(old, scores=output)]
+    if "regression" in metric.tasks:  # Only each model's worst row has any influence.
+        pair = [Sample("regression", np.zeros(300), predictions=each.scores) for each in pair]
+    found = in_blocks_of(size, lambda: difference(*pair, metric))
+    kept = measure_together([*pair, pair[0]], metric, "auto", 1000, 0)
+    assert len(kept[0].deviations) == 300
+    assert numbers(found) == pytest.approx(numbers(Contrast(*kept[:2]).difference()))
 
 
 @pytest.mark.parametrize("scale", [0, 1e-170, 1e-159, 1e-100, 1, 1e100])
