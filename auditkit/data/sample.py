@@ -27,8 +27,7 @@ class Sample:
     scores
         Binary and ranking: one per row. Multiclass: a column per class. Density: log-likelihoods.
     predictions
-        Positions in `classes`, or predicted values. None when no threshold is known. Positions may
-        be as narrow as 8 bits, so widen them before multiplying.
+        Positions in `classes`, or predicted values. None when no threshold is known.
     weights
         Importance. Rescaling them changes no estimate and no interval.
     counts

@@ -151,10 +151,10 @@ def decided(
     if scores is None:
         return predictions
     if task == "binary" and threshold is not None:
-        return (scores >= threshold).view(np.int8)
+        return (scores >= threshold).astype(np.int64)
     if predictions is None and task == "multiclass":
-        dtype = np.min_scalar_type(-1 - scores.shape[1])  # Signed, and holds the number of classes.
-        return mapped(lambda some: some.argmax(axis=1).astype(dtype), scores)
+        # `argmax` copies scores that are laid out by column, as a table's are.
+        return mapped(lambda some: some.argmax(axis=1), scores)
     if predictions is None and task == "binary" and 0 <= scores.min() <= scores.max() <= 1:
-        return (scores >= 0.5).view(np.int8)
+        return (scores >= 0.5).astype(np.int64)
     return predictions

@@ -75,8 +75,6 @@ class UserMetric:
     def _call(self, sample: Sample, of_predictions: bool, rows: Array) -> float:
         y, classes = sample.y[rows], np.arange(len(sample.classes))
         output = (sample.predicted if of_predictions else sample.scored)[rows]
-        if of_predictions and sample.classes:
-            output = output.astype(np.int64)  # The function's own sums must not overflow.
         if self._names_positive or (of_predictions and sample.task == "multiclass"):
             decode = Labels(sample.task, sample.classes).decode
             y, classes = decode(y), decode(classes)

@@ -55,7 +55,7 @@ def average_precision(sample: Sample, *, average: str = "macro") -> Statistic:
 
 
 def positives_of(sample: Sample) -> Array:
-    """Which rows are positive. One that has mass must be."""
+    """Which rows are positive. Undefined unless one of them has mass."""
     positives = np.asarray(sample.y == 1)
     if not sample.has_mass_in(positives):
         raise UndefinedMetric("There is no positive row.")

@@ -61,7 +61,7 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
     position replaces the last bits of its value, and those integers are sorted in place.
     """
     size = len(values)
-    dtype = np.int32 if size < 2**31 else np.int64  # An average holds an order for each class.
+    dtype = np.int32 if size < 2**31 else np.int64  # Narrow, as a sample keeps its order.
     if size and values.strides == (0,):  # One value for all, as from a constant baseline.
         return np.arange(size, dtype=dtype), np.append(np.zeros(size - 1, dtype=bool), True)
     last_bits = (1 << size.bit_length()) - 1
@@ -81,7 +81,7 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
 def _keys(values: Array, sign: float, last_bits: int) -> tuple[Array, bool]:
     """Integers in the order of the values times the sign, but for the positions in their last bits.
 
-    They are exact if no value needs those bits, as with whole numbers or single precision.
+    They are exact if the values are floats that leave those bits empty, as single precision does.
     """
     keys, is_exact = np.empty(len(values), dtype=np.int64), values.dtype in (np.float32, np.float64)
     for block in blocks(len(values)):

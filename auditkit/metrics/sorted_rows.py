@@ -30,7 +30,7 @@ _kept: WeakKeyDictionary[Sample, _Kept] = WeakKeyDictionary()
 
 
 def sorted_rows(sample: Sample) -> SortedRows:
-    """They are shared for as long as the sample lives, and so must not be written to."""
+    """The sort is kept and shared while the sample lives, so it must not be written to."""
     kept = _kept.setdefault(sample, _Kept())
     if kept.rows is None:
         order, is_end = descending(sample.scored)
@@ -41,7 +41,7 @@ def sorted_rows(sample: Sample) -> SortedRows:
 
 
 def share_sort(sample: Sample, position: int, binary: Sample) -> None:
-    """Record that `binary` sets this class of the sample against the rest, as others may have."""
+    """Let every `binary` sample that sets this class against the rest share one sort."""
     kept = _kept.setdefault(sample, _Kept())
     is_same = sample.task == "binary" and position == 1
     _kept[binary] = kept if is_same else kept.of_class.setdefault(position, _Kept())

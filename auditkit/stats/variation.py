@@ -91,7 +91,7 @@ def _condensed(measurements: Sequence[Measurement], metric: Metric) -> list[Meas
     """
     influences = [each for m in measurements if (each := _influence(m, metric)) is not None]
     if not influences or len(influences) < len(measurements):
-        return list(measurements)
+        return list(measurements)  # Unless each has an influence, all are resampled.
     is_skewed = measurements[0].statistic.shape in SKEWED
     each = np.array([_in_plane(piece, is_skewed) for piece in _in_step(influences, measurements)])
     condensed = []
@@ -120,6 +120,7 @@ def _in_step(
     for rows, values in second:
         yield unmet[rows].copy(), values
         unmet[rows] = 0
+    # What is left belongs to rows that only the first has an influence for.
     for rows in blocks(len(unmet)):
         if unmet[rows].any():
             yield unmet[rows], np.zeros_like(unmet[rows])

@@ -188,3 +188,12 @@ def test_net_benefit_flags_at_its_own_risk():
 def test_a_threshold_that_decides_the_headline_is_said_to_be_taken_on_trust():
     assert "validation rows" in audit(SCORED, scores="p", metric="f1", threshold=0.3).notes[-1]
     assert not audit(SCORED, scores="p", threshold=0.3).notes
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64", "float32"])
+def test_many_whole_numbers_with_a_column_of_scores_each_are_classes(dtype):
+    y = np.arange(400) % 20
+    scores = np.eye(20)[y] + 1.2 * np.random.default_rng(0).random((400, 20))
+    table = pd.DataFrame(scores).rename(columns=str).astype(dtype).assign(y=y)
+    report = ak.audit(table.iloc[:, ::-1], target="y", scores={at: str(at) for at in range(20)})
+    assert report.metrics["accuracy"].value == pytest.approx(np.mean(scores.argmax(axis=1) == y))

@@ -160,8 +160,8 @@ def _of_output(sample: Sample, origin: float) -> dict[str, Array]:
     values = np.asarray(values if values.ndim == 1 else values.max(axis=1), dtype=float)
     columns = {"bin": bin_codes(values - origin, sharp_at_one=bool(sample.classes))}
     if sample.classes:
-        predicted = -1 if sample.predictions is None else sample.predictions
-        columns["prediction"] = np.full(len(sample), predicted, dtype=np.int64)
+        undecided = sample.predictions is None
+        columns["prediction"] = np.full(len(sample), -1) if undecided else sample.predicted
     sums = {"sum": values}
     if sample.task == "regression":
         sums["sum squares"] = values**2
