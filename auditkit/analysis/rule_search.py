@@ -42,7 +42,7 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
         return
     at = np.flatnonzero(rows)
     columns = {name: replace(one, codes=one.codes.take(at)) for name, one in columns.items()}
-    amounts, histograms = _amounts(errors.take(at)), Histograms([*columns.values()])
+    amounts, histograms = _amounts(errors, at), Histograms([*columns.values()])
     fewest = max(_FEWEST_ROWS, _SMALLEST_SHARE * amounts[2].sum())
 
     def refinements(rule: Rule) -> Iterator[_Candidate]:
@@ -68,8 +68,10 @@ def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> It
     yield from distinct(rules, columns)
 
 
-def _amounts(errors: Errors) -> Array:
-    """Three lines: what each row adds to the excess error, to its variance, and to the size."""
+def _amounts(errors: Errors, rows: Array) -> Array:
+    """Three lines: what these rows add to the excess error, to its variance, and to the size."""
+    without_output = replace(errors.sample, scores=None, predictions=None)  # It need not be copied.
+    errors = replace(errors, sample=without_output).take(rows)
     sample, excess = errors.sample, errors.actual - errors.expected
     if not sample.classes:
         # One wild error must not decide the search.
