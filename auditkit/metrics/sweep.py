@@ -90,6 +90,7 @@ class Sweep:
                     is_end = self.is_end[rows]
                     groups = np.cumsum(is_end) - is_end + cuts.searchsorted(rows.start, "right") - 1
                 chosen = np.where(self.positive[rows], if_positive[groups], if_negative[groups])
+                # Widened here once, and not by NumPy at each use as an index.
                 yield self.order[rows].astype(np.intp), self.mass[rows] * chosen
 
 

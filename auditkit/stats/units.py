@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from auditkit.data.blocks import Derived, Pieces, blocks, dot, gathered, in_pieces, mapped, summed
+from auditkit.data.blocks import Derived, Pieces, blocks, dot, gathered, mapped, summed
 from auditkit.data.sample import Array, Sample, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
@@ -92,9 +92,7 @@ class Units:
 
     def effective_count(self, mass: Array | Derived) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
-        if isinstance(mass, Derived) and not self.are_rows:
-            return self.effective_count_of(self.total_of(in_pieces(np.asarray, mass)))
-        return self.effective_count_of(mass if isinstance(mass, Derived) else self.total(mass))
+        return self.effective_count_of(mass if self.are_rows else self.total(mass[:]))
 
     def effective_count_of(self, totals: Array | Derived) -> float:
         """The same, given the mass of each unit."""
