@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from auditkit.data.blocks import mapped
 from auditkit.data.sample import Array
 from auditkit.metrics.areas import PrecisionArea, RocArea
 from auditkit.metrics.decisions import AtBudget, AtPrecision
@@ -30,12 +31,16 @@ def resample(statistic: Swept | Quantile | Totals, keys: Array, salts: Array) ->
 
 def _swept(statistic: Swept, keys: Array, salts: Array) -> Array:
     sweep = statistic.sweep
-    rows = (keys[sweep.order], sweep.positive, _narrowed(sweep.mass))
+    rows = (mapped(keys.take, sweep.order), sweep.positive, _narrowed(sweep.mass))
 
     def walked(stops: Array, goal: Goal, level: float = 0) -> Array:
         return _in_blocks(partial(walk, *rows, stops, goal, float(level)), salts)
 
-    if isinstance(statistic, RocArea):
+    if isinstance(statistic, RocArea) and not sweep.has_ties:
+        # The curve is a staircase, whose area grows only along the runs of negatives.
+        found, tp, fp = walked(_changes_of_class(sweep) & ~sweep.positive, Goal.UNTIED_ROC_AREA)
+        whole = tp * fp
+    elif isinstance(statistic, RocArea):
         found, tp, fp = walked(_changes_of_class(sweep), Goal.TWICE_ROC_AREA)
         whole = 2 * tp * fp
     elif isinstance(statistic, PrecisionArea):

@@ -26,6 +26,7 @@ class Goal(IntEnum):
     HITS_AT_PRECISION = 2
     HITS_WITHIN_SHARE = 3
     STOPS_BELOW_SHARE = 4
+    UNTIED_ROC_AREA = 5
 
 
 def _compiled(loop: Callable[..., Array]) -> Callable[..., Array]:
@@ -53,9 +54,13 @@ def _fill(hashes: Array, key: np.uint32, salts: Array) -> np.int32:
 
 
 def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
-    times = np.int32(0)
-    for step in steps:
-        times = np.int32(times + np.int32(hashed > step))
+    """How many of an odd number of steps the hash exceeds. The middle one settles half."""
+    half = len(steps) // 2
+    is_high = hashed > steps[half]
+    times = np.int32(half + 1 if is_high else 0)
+    for at in range(half):
+        low, high = steps[at], steps[half + 1 + at]
+        times = np.int32(times + np.int32(hashed > (high if is_high else low)))
     return times
 
 
@@ -88,6 +93,10 @@ def _update(
             width, height = fp.dtype.type(fp[at] - last_fp[at]), tp.dtype.type(tp[at] + last_tp[at])
             found[at] += np.float64(width) * np.float64(height)
             last_tp[at], last_fp[at] = tp[at], fp[at]
+    elif goal == Goal.UNTIED_ROC_AREA:
+        for at in range(len(found)):
+            found[at] += np.float64(fp.dtype.type(fp[at] - last_fp[at])) * np.float64(tp[at])
+            last_fp[at] = fp[at]
     elif goal == Goal.PRECISION_AREA:
         for at in range(len(found)):
             hits = np.float64(tp[at])
@@ -150,7 +159,8 @@ def tally(keys: Array, bins: Array, amounts: Array, width: int, salts: Array) ->
     for row in range(len(keys)):
         key = keys[row]
         for at in range(len(salts)):
-            times[at] = _times(_hash(key, salts[at]), POISSON_STEPS)
+            hashed = _hash(key, salts[at])
+            times[at] = np.int32(_times(hashed, _COMMON_STEPS) + _times(hashed, _RARE_STEPS))
         for line in range(len(bins)):
             into, amount = totals[line, bins[line, row]], amounts[line, row]
             for at in range(len(salts)):

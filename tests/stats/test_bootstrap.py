@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from auditkit.data.sample import Sample
 from auditkit.metrics import get
 from auditkit.stats import bootstrap
-from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys
+from auditkit.stats.draws import POISSON_STEPS, poisson_draws, resample_salts, unit_keys
 from auditkit.stats.units import units_of
 
 
@@ -99,6 +99,15 @@ def test_kernel_counts_the_rarest_draws(monkeypatch):
     expected = [roc_auc_score(sample.y, sample.scores, sample_weight=drawn[at]) for at in rarest]
     monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
     assert replicates(sample, "roc_auc", 500)[rarest] == pytest.approx(expected, rel=1e-12)
+
+
+def test_kernel_counts_a_step_only_once_the_hash_is_past_it():
+    from auditkit.stats import loops
+
+    edges = [-(2**31), 2**31 - 1, *(int(step) + by for step in POISSON_STEPS for by in (-1, 0, 1))]
+    for steps in (loops._COMMON_STEPS, loops._RARE_STEPS):
+        counted = [loops._times(np.int32(hashed), steps) for hashed in edges]
+        assert counted == np.searchsorted(steps, edges).tolist()
 
 
 def test_threads_change_nothing(monkeypatch):
