@@ -1,13 +1,30 @@
 """Distinct values and groups of rows, found by sorting."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from auditkit.data.sample import Array
+from auditkit.threads import available_threads
 
 # Codes are looked up in a table if it needs at most this many entries for each.
 _SPARSEST = 16
+# Fewer values than this are sorted before a thread has started.
+_FEWEST_TO_SHARE = 2**16
+
+
+def sort_in_place(values: Array, threads: int | None = None) -> None:
+    """`values.sort()` on several threads: parted at the median, each half is sorted apart."""
+    threads = 1 if len(values) < _FEWEST_TO_SHARE else threads or available_threads()
+    if threads < 2:
+        values.sort()
+        return
+    values.partition(half := len(values) // 2)
+    with ThreadPoolExecutor(1) as pool:
+        lower = pool.submit(sort_in_place, values[:half], threads // 2)
+        sort_in_place(values[half:], threads // 2)
+        lower.result()
 
 
 def distinct(*parts: Array) -> Array:

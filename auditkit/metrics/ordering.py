@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from auditkit.data.blocks import Derived, blocks, mapped
 from auditkit.data.sample import Array
+from auditkit.data.sorting import sort_in_place
 
 
 def ascending(values: Array) -> tuple[Array, Array]:
@@ -66,7 +67,7 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
         return np.arange(size, dtype=dtype), np.append(np.zeros(size - 1, dtype=bool), True)
     last_bits = (1 << size.bit_length()) - 1
     keys, is_exact = _keys(values, sign, last_bits)
-    keys.sort()
+    sort_in_place(keys)
     # Only neighbours whose remaining bits agree can be tied, or out of order.
     is_end = np.ones(size, dtype=bool)
     is_end[:-1] = mapped(lambda key, after: (key ^ after) & ~last_bits != 0, keys[:-1], keys[1:])
