@@ -31,8 +31,8 @@ class Labels:
         series = complete(values, what)
         if not self.classes:
             return as_floats(series, what)
-        if series.dtype == np.int64 and self.classes == tuple(range(len(self.classes))):
-            given: Array = series.to_numpy()
+        if series.dtype.kind in "biu" and self.classes == tuple(range(len(self.classes))):
+            given: Array = series.to_numpy(np.int64)
             if 0 <= given.min() <= given.max() < len(self.classes):
                 return given
         codes, distinct = pd.factorize(series)

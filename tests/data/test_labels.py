@@ -54,3 +54,17 @@ def test_classes_are_sorted_by_value_and_not_by_spelling():
 def test_classes_that_cannot_be_compared_still_have_one_order():
     mixed = [pd.Timestamp("2024-01-01"), 3, "none"]
     assert infer_labels(mixed).classes == infer_labels(mixed[::-1]).classes
+
+
+@pytest.mark.parametrize("dtype", ["bool", "boolean", "int8", "uint64", "Int32", "float64"])
+def test_zeros_and_ones_of_any_type_are_encoded_as_wide_integers(dtype):
+    values = pd.Series([1, 0, 1]).astype(dtype)
+    encoded = infer_labels(values).encode(values)
+    assert (encoded.dtype, encoded.tolist()) == (np.int64, [1, 0, 1])
+    assert infer_labels(values, pos_label=0).encode(values).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("stray", [2, 2**63, 2**64 - 1])
+def test_an_unsigned_label_outside_the_classes_is_refused(stray):
+    with pytest.raises(InputError, match=str(stray)):
+        infer_labels([0, 1]).encode(np.array([0, stray], dtype=np.uint64))
