@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from auditkit.data.blocks import binned_sums
+from auditkit.data.blocks import binned_sums, mapped
 from auditkit.data.levels import levels
 from auditkit.data.limits import MOST_SUBGROUP_LEVELS
 from auditkit.data.sample import Array, Sample
@@ -45,11 +45,14 @@ def grouping(evaluation: Evaluation, columns: Sequence[str], *, bins: int = 4) -
             f"{MOST_SUBGROUP_LEVELS}. If it names a patient, user or device, pass it as entity=; "
             "otherwise merge its rare values into fewer groups."
         )
-    codes = np.ravel_multi_index([coded for coded, _ in parts], shape)
+    codes = mapped(
+        lambda *each: np.ravel_multi_index(each, shape).astype(np.int16),
+        *(coded for coded, _ in parts),
+    )
     if sample.task == "ranking" and pd.Series(codes).groupby(sample.queries).nunique().max() > 1:
         raise InputError(
             f"{' with '.join(map(repr, columns))} varies within a query, and a ranking is scored "
             "query by query. Group by a column that describes the query, not its items."
         )
     names = tuple(" & ".join(cell) for cell in product(*(names for _, names in parts)))
-    return Grouping(tuple(columns), np.asarray(codes, np.int16), names)
+    return Grouping(tuple(columns), codes, names)

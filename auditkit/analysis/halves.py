@@ -18,6 +18,15 @@ def halved(sample: Sample, rng: np.random.Generator) -> tuple[Sample, Array]:
         twice = sample.take(np.tile(np.arange(len(sample)), 2))
         twice = replace(twice, counts=np.append(first, sample.counts - first))
         return twice, np.arange(len(twice)) < len(sample)
-    units = np.arange(len(sample)) if sample.entities is None else sample.entities
-    (unit,), found = numbered([units])
-    return sample, (rng.permutation(len(found)) < len(found) // 2)[unit]
+    if sample.entities is None:
+        return sample, _half_of(len(sample), rng)
+    (unit,), found = numbered([sample.entities])
+    return sample, _half_of(len(found), rng)[unit]
+
+
+def _half_of(size: int, rng: np.random.Generator) -> Array:
+    """A shuffled mask, which fits the processor's cache long after shuffled positions do not."""
+    is_first = np.zeros(size, dtype=bool)
+    is_first[: size // 2] = True
+    rng.shuffle(is_first)
+    return is_first

@@ -7,7 +7,7 @@ import numpy as np
 from auditkit.analysis.conditions import Binned
 from auditkit.analysis.excess import Errors
 from auditkit.analysis.rule_search import Rule, matching
-from auditkit.data.blocks import binned_sums, weighted_mean
+from auditkit.data.blocks import binned_sums, summed, weighted_mean
 from auditkit.data.sample import Array, Sample
 
 
@@ -17,13 +17,9 @@ def outcomes_among(columns: Mapping[str, Binned], errors: Errors) -> tuple[str, 
     A model that is set to catch a rare class errs far more than a constant does.
     """
     sample = errors.sample
-    of_constant = _error_knowing(np.zeros(len(sample), dtype=np.int64), sample)
+    of_constant = _error_knowing(np.zeros(len(sample), dtype=np.uint8), sample)
     limit = 0.5 * min(float(sample.mass @ errors.actual), of_constant)
-    return tuple(
-        name
-        for name, column in columns.items()
-        if _error_knowing(column.codes.astype(np.int64), sample) < limit
-    )
+    return tuple(name for name, one in columns.items() if _error_knowing(one.codes, sample) < limit)
 
 
 def telltale(rule: Rule, columns: Mapping[str, Binned], errors: Errors) -> str | None:
@@ -47,7 +43,12 @@ def _error_knowing(coded: Array, sample: Sample) -> float:
     mass = sample.mass
     if sample.classes:
         width = len(sample.classes)
-        cells = binned_sums(coded * width + sample.y, mass, (coded.max() + 1) * width)
+        size = (int(coded.max()) + 1) * width
+
+        def tallied(codes: Array, y: Array, masses: Array) -> Array:
+            return binned_sums(codes.astype(np.int64) * width + y, masses, size)
+
+        cells = summed(tallied, coded, sample.y, mass)
         return float(mass.sum() - cells.reshape(-1, width).max(axis=1).sum())
     means = np.bincount(coded, mass * sample.y) / np.bincount(coded, mass).clip(1e-300)
     return float(mass @ abs(sample.y - means[coded]))

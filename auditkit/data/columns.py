@@ -12,6 +12,7 @@ from auditkit.data.sorting import distinct
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
 # In nanoseconds, pandas' default, it could not be taken from 9999-12-31, which stands for "never".
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
+_GLANCE = 1000
 
 
 def is_temporal(column: pd.Series) -> bool:
@@ -81,14 +82,22 @@ def _looked_up(values: Array, least: int, greatest: int) -> Array:
 
 def first_rows(coded: Array) -> Array:
     """Where each of the `codes` first occurs: they count up, so where their maximum reaches it."""
-    return np.searchsorted(np.maximum.accumulate(coded), np.arange(coded.max(initial=-1) + 1))
+    firsts = np.empty(coded.max(initial=-1) + 1, dtype=np.int64)
+    n_found = 0
+    for block in blocks(len(coded)):
+        if n_found < len(firsts):
+            reached = np.maximum.accumulate(coded[block])
+            new = np.arange(n_found, reached[-1] + 1)
+            firsts[new], n_found = block.start + reached.searchsorted(new), n_found + len(new)
+    return firsts
 
 
 def count_values(column: pd.Series) -> int:
     """How many different values a column holds, missing ones aside."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        # Many different numbers are sorted far sooner than they are hashed.
-        return distinct(column.dropna().to_numpy()).size
+        # A few different numbers are hashed far sooner than they are sorted, and many far later.
+        are_few = column.head(_GLANCE).nunique() < _GLANCE / 10
+        return int(column.nunique()) if are_few else distinct(column.dropna().to_numpy()).size
     return int(codes(column).max(initial=-1)) + 1
 
 
