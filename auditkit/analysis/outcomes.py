@@ -48,7 +48,7 @@ def _error_knowing(coded: Array, sample: Sample) -> float:
         def tallied(codes: Array, y: Array, masses: Array) -> Array:
             return binned_sums(codes.astype(np.int64) * width + y, masses, size)
 
-        cells = summed(tallied, coded, sample.y, mass)
-        return float(mass.sum() - cells.reshape(-1, width).max(axis=1).sum())
+        cells = summed(tallied, coded, sample.y, mass).reshape(-1, width)
+        return float((cells.sum(axis=1) - cells.max(axis=1)).sum())
     means = np.bincount(coded, mass * sample.y) / np.bincount(coded, mass).clip(1e-300)
     return float(mass @ abs(sample.y - means[coded]))

@@ -63,6 +63,15 @@ def test_a_copy_of_the_target_is_left_out_by_name():
         assert confirmed(table).empty
 
 
+@pytest.mark.filterwarnings("error:Left out")
+@pytest.mark.parametrize("seed", range(6))
+def test_no_column_errs_less_than_a_perfect_model_by_rounding(seed):
+    table = table_of(seed, 500).assign(weight=np.random.default_rng(seed).random(500))
+    table["guess"] = table["outcome"] = table["y"]
+    roles = {"target": "y", "predictions": "guess", "sample_weight": "weight"}
+    assert ak.find_slices(table, **roles, columns=["outcome"]).empty
+
+
 def test_too_few_rows_give_an_empty_frame():
     found = ak.find_slices(table_of(0, 30), target="y", scores="p", columns="sex")
     assert found.empty
