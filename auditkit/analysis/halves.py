@@ -25,7 +25,7 @@ def halved(sample: Sample, rng: np.random.Generator) -> tuple[Sample, Array]:
 
 
 def _half_of(size: int, rng: np.random.Generator) -> Array:
-    """A shuffled mask, which fits the processor's cache long after shuffled positions do not."""
+    """`rng.permutation(size) < size // 2`, shuffling one byte a row in place of eight."""
     is_first = np.zeros(size, dtype=bool)
     is_first[: size // 2] = True
     rng.shuffle(is_first)

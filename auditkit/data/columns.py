@@ -95,8 +95,8 @@ def first_rows(coded: Array) -> Array:
 def count_values(column: pd.Series) -> int:
     """How many different values a column holds, missing ones aside."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        # A few different numbers are hashed far sooner than they are sorted, and many far later.
-        are_few = column.head(_GLANCE).nunique() < _GLANCE / 10
+        # Hashing is faster for few different numbers, and sorting for many.
+        are_few = column.dtype.isnative and column.head(_GLANCE).nunique() < _GLANCE / 10
         return int(column.nunique()) if are_few else distinct(column.dropna().to_numpy()).size
     return int(codes(column).max(initial=-1)) + 1
 

@@ -10,12 +10,12 @@ from auditkit.threads import available_threads
 
 # Codes are looked up in a table if it needs at most this many entries for each.
 _SPARSEST = 16
-# Fewer values than this are sorted before a thread has started.
+# With fewer values than this, starting a thread costs more than it saves.
 _FEWEST_TO_SHARE = 2**16
 
 
 def sort_in_place(values: Array, threads: int | None = None) -> None:
-    """`values.sort()` on several threads: parted at the median, each half is sorted apart."""
+    """`values.sort()` on at most so many threads, by parting the values at their median."""
     threads = 1 if len(values) < _FEWEST_TO_SHARE else threads or available_threads()
     if threads < 2:
         values.sort()

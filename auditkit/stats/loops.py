@@ -15,6 +15,7 @@ from auditkit.stats.draws import MULTIPLIERS, POISSON_STEPS
 
 _FIRST, _SECOND = MULTIPLIERS
 # Three rows in four are drawn at most five times in every resample of a block.
+# `_times` needs an odd number of steps in each part.
 _COMMON_STEPS, _RARE_STEPS = POISSON_STEPS[:5], POISSON_STEPS[5:]
 
 
@@ -54,7 +55,7 @@ def _fill(hashes: Array, key: np.uint32, salts: Array) -> np.int32:
 
 
 def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
-    """How many of an odd number of steps the hash exceeds. The middle one settles half."""
+    """How many of these rising steps the hash exceeds. The middle one picks the half to test."""
     half = len(steps) // 2
     is_high = hashed > steps[half]
     times = np.int32(half + 1 if is_high else 0)

@@ -43,7 +43,7 @@ def test_first_rows_are_found_across_blocks(values, rows):
         np.testing.assert_array_equal(first_rows(coded), firsts[found >= 0])
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", ">f8"])
 @pytest.mark.parametrize("repeats", [1, 400])
 def test_values_are_counted_alike_however_the_column_starts(dtype, repeats):
     values = np.repeat([0.0, -0.0, np.nan, np.inf, *range(1, 500)], repeats).astype(dtype)
