@@ -1,17 +1,23 @@
 """Columns binned once, with the conditions that can be read off their bins."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from keyword import iskeyword
 
 import numpy as np
 import pandas as pd
 
+from auditkit.data.blocks import blocks
 from auditkit.data.columns import codes, first_rows, is_numeric, is_temporal, numbers
 from auditkit.data.levels import commonest, cuts
 from auditkit.data.sample import Array
+from auditkit.threads import available_threads
 
 _BINS = 32
 _MOST_VALUES = 64
+# A thread holds about four copies of its column, so together they hold half a copy of the table.
+_COLUMNS_PER_THREAD = 8
 _WORDS = {"==": "is", "!=": "is not", "<": "is under", ">=": "is at least"}
 
 
@@ -25,6 +31,13 @@ class Condition:
     bins: Array
     is_one_level: bool = False
 
+    def is_met(self, coded: Array) -> Array:
+        """`bins[coded]`. The bins change at most twice, and comparing is faster than looking up."""
+        is_met = np.full(len(coded), self.bins[0])
+        for last in np.flatnonzero(self.bins[1:] != self.bins[:-1]).tolist():
+            is_met ^= coded > last
+        return is_met
+
 
 @dataclass(frozen=True, eq=False)
 class Binned:
@@ -33,6 +46,16 @@ class Binned:
     codes: Array
     conditions: list[Condition]
     membership: Array
+
+
+def binned_columns(table: pd.DataFrame, names: Sequence[str], rows: Array) -> dict[str, Binned]:
+    """These rows of each column, binned. Threads share the columns of a long table."""
+    threads = min(available_threads(), len(names) // _COLUMNS_PER_THREAD)
+    if threads < 2 or len(blocks(len(rows))) < 2:
+        return {name: binned(table[name].take(rows)) for name in names}
+    with ThreadPoolExecutor(threads) as pool:
+        each = pool.map(lambda column: binned(column.take(rows)), [table[name] for name in names])
+        return dict(zip(names, each, strict=True))
 
 
 def binned(column: pd.Series) -> Binned:

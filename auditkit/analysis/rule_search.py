@@ -11,7 +11,6 @@ import numpy as np
 from auditkit.analysis.conditions import Binned, Condition
 from auditkit.analysis.excess import Errors
 from auditkit.analysis.histograms import Histograms
-from auditkit.data.blocks import mapped
 from auditkit.data.sample import Array
 
 _MOST_CONDITIONS = 3
@@ -34,8 +33,7 @@ class _Candidate:
 
 def matching(rule: Rule, columns: Mapping[str, Binned]) -> Array:
     """Which rows meet every condition."""
-    each = (mapped(part.bins.take, columns[part.column].codes) for part in rule)
-    return reduce(np.logical_and, each)
+    return reduce(np.logical_and, (part.is_met(columns[part.column].codes) for part in rule))
 
 
 def best_rules(errors: Errors, columns: Mapping[str, Binned], rows: Array) -> Iterator[Rule]:

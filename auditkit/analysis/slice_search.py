@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from auditkit.analysis.conditions import Binned, binned
+from auditkit.analysis.conditions import Binned, binned_columns
 from auditkit.analysis.copies.exact import without_keys
 from auditkit.analysis.excess import Errors, errors_of
 from auditkit.analysis.gaps import Gap
@@ -159,7 +159,7 @@ def search(evaluation: Evaluation, names: Sequence[str]) -> Search:
     """Search these columns of the test rows."""
     sample, is_first = halved(evaluation.out_of_fold, evaluation.rng("slices"))
     errors = errors_of(sample)
-    columns = {name: binned(evaluation.table[name].take(sample.identities)) for name in names}
+    columns = binned_columns(evaluation.table, names, sample.identities)
     outcomes = outcomes_among(columns, errors)
     columns = {name: column for name, column in columns.items() if name not in outcomes}
     tried = [

@@ -93,4 +93,18 @@ def test_every_condition_selects_what_its_text_does(values):
     table = pd.DataFrame({"a column": values})
     column = binned(table["a column"])
     for condition in column.conditions:
-        assert table.eval(condition.text).tolist() == condition.bins[column.codes].tolist()
+        expected = table.eval(condition.text).tolist()
+        assert condition.bins[column.codes].tolist() == expected
+        assert condition.is_met(column.codes).tolist() == expected
+
+
+def test_threads_change_no_slice(monkeypatch):
+    table = table_of(0, 20_000, SLICES["three conditions"])
+    noise = np.random.default_rng(1).normal(size=(10, len(table)))
+    table = table.assign(**{f"noise{at}": values for at, values in enumerate(noise)})
+    found = []
+    for threads in (1, 4):
+        monkeypatch.setattr("auditkit.analysis.conditions.available_threads", lambda n=threads: n)
+        found.append(confirmed(table))
+    assert len(found[0])
+    pd.testing.assert_frame_equal(*found, check_exact=True)
