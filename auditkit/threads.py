@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -28,6 +29,23 @@ def available_threads() -> int:
         is_told = limits and threading.current_thread() is threading.main_thread()
         limits += [] if is_told else [1]
     return int(min([cpu_count(), *limits]))
+
+
+def on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], most: int | None = None
+) -> list[Result]:
+    """Apply auditkit's own work on arrays to each item, on workers that divide the threads.
+
+    It starts far sooner than `side_by_side`, as it does not limit the threads of other libraries.
+    """
+    wanted = len(items) if most is None else min(len(items), most)
+    threads = available_threads() if wanted > 1 else 1
+    if (workers := min(wanted, threads)) < 2:
+        return [function(item) for item in items]
+    context = copy_context()
+    context.run(_share.set, threads // workers)
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
 
 
 def side_by_side(

@@ -1,6 +1,7 @@
 """Work that runs side by side divides the cores, here as if there were eight."""
 
 import os
+import threading
 
 import joblib
 import numpy as np
@@ -11,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import auditkit as ak
 from auditkit import threads
 from auditkit.data.models.cloning import fresh_clone
-from auditkit.threads import available_threads, side_by_side
+from auditkit.threads import available_threads, on_threads, side_by_side
 
 
 @pytest.fixture(autouse=True)
@@ -84,3 +85,38 @@ def test_boosters_that_ignore_openmp_get_their_share_unless_told_otherwise(
     make = getattr(pytest.importorskip(library), kind)
     clones = side_by_side(lambda model: fresh_clone(model, 0), [make(), make(**{setting: 7})], 2)
     assert [clone.get_params()[setting] for clone in clones] == [4, 7]
+
+
+@pytest.mark.parametrize(
+    ("items", "most", "share"),
+    [(1, None, 8), (2, None, 4), (3, None, 2), (20, None, 1), (20, 2, 4)],
+)
+def test_work_on_arrays_divides_the_threads_and_keeps_its_order(items, most, share):
+    found = on_threads(lambda item: (item, available_threads()), range(items), most)
+    assert found == [(item, share) for item in range(items)]
+    assert available_threads() == 8
+
+
+def long_scores():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 70_000)
+    return y, {name: y + rng.normal(size=len(y)) for name in "abc"}
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_long_models_compare_alike_on_one_thread(monkeypatch, metric):
+    shared = ak.compare(*long_scores(), metric=metric)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    alone = ak.compare(*long_scores(), metric=metric)
+    assert (shared.estimates, shared.differences) == (alone.estimates, alone.differences)
+
+
+def test_a_users_metric_stays_on_the_callers_thread():
+    callers = set()
+
+    def agreement(y, scores):
+        callers.add(threading.current_thread())
+        return float(np.mean(y * scores))
+
+    ak.compare(*long_scores(), metric=agreement, n_resamples=10)
+    assert callers == {threading.current_thread()}

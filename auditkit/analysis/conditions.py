@@ -1,7 +1,6 @@
 """Columns binned once, with the conditions that can be read off their bins."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from keyword import iskeyword
 
@@ -12,7 +11,7 @@ from auditkit.data.blocks import blocks
 from auditkit.data.columns import codes, first_rows, is_numeric, is_temporal, numbers
 from auditkit.data.levels import commonest, cuts
 from auditkit.data.sample import Array
-from auditkit.threads import available_threads
+from auditkit.threads import on_threads
 
 _BINS = 32
 _MOST_VALUES = 64
@@ -50,12 +49,9 @@ class Binned:
 
 def binned_columns(table: pd.DataFrame, names: Sequence[str], rows: Array) -> dict[str, Binned]:
     """These rows of each column, binned. Threads share the columns of a long table."""
-    threads = min(available_threads(), len(names) // _COLUMNS_PER_THREAD)
-    if threads < 2 or len(blocks(len(rows))) < 2:
-        return {name: binned(table[name].take(rows)) for name in names}
-    with ThreadPoolExecutor(threads) as pool:
-        each = pool.map(lambda column: binned(column.take(rows)), [table[name] for name in names])
-        return dict(zip(names, each, strict=True))
+    most = len(names) // _COLUMNS_PER_THREAD if len(blocks(len(rows))) > 1 else 1
+    each = on_threads(lambda column: binned(column.take(rows)), [table[n] for n in names], most)
+    return dict(zip(names, each, strict=True))
 
 
 def binned(column: pd.Series) -> Binned:

@@ -1,12 +1,11 @@
 """Distinct values and groups of rows, found by sorting."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from auditkit.data.sample import Array
-from auditkit.threads import available_threads
+from auditkit.threads import available_threads, on_threads
 
 # Codes are looked up in a table if it needs at most this many entries for each.
 _SPARSEST = 16
@@ -14,17 +13,13 @@ _SPARSEST = 16
 _FEWEST_TO_SHARE = 2**16
 
 
-def sort_in_place(values: Array, threads: int | None = None) -> None:
-    """`values.sort()` on at most so many threads, by parting the values at their median."""
-    threads = 1 if len(values) < _FEWEST_TO_SHARE else threads or available_threads()
-    if threads < 2:
+def sort_in_place(values: Array) -> None:
+    """`values.sort()` on the available threads, by parting the values at their median."""
+    if len(values) < _FEWEST_TO_SHARE or available_threads() < 2:
         values.sort()
-        return
-    values.partition(half := len(values) // 2)
-    with ThreadPoolExecutor(1) as pool:
-        lower = pool.submit(sort_in_place, values[:half], threads // 2)
-        sort_in_place(values[half:], threads // 2)
-        lower.result()
+    else:
+        values.partition(half := len(values) // 2)
+        on_threads(sort_in_place, [values[:half], values[half:]])
 
 
 def distinct(*parts: Array) -> Array:

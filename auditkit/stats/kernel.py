@@ -1,7 +1,6 @@
 """The compiled bootstrap: each kind of statistic, laid out for the loops that draw it."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Totals, ratio
 from auditkit.metrics.sweep import Sweep, Swept
 from auditkit.stats.loops import Goal, tally, walk
-from auditkit.threads import available_threads
+from auditkit.threads import available_threads, on_threads
 
 _LANES = 64  # Blocks are padded to a multiple of this, so that no scalar loop mops up.
 _LARGEST_BLOCK = 512
@@ -109,5 +108,4 @@ def _in_blocks(loop: Callable[[Array], Array], salts: Array) -> Array:
     threads = available_threads()
     size = min(-(-len(salts) // (threads * _LANES)) * _LANES, _LARGEST_BLOCK)
     blocks = np.resize(salts, (-(-len(salts) // size), size))
-    with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(loop, blocks)), axis=1)[:, : len(salts)]
+    return np.concatenate(on_threads(loop, [*blocks]), axis=1)[:, : len(salts)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -20,6 +19,7 @@ from auditkit.stats.merged.cells import refined, sample_note, stand_ins
 from auditkit.stats.results import Difference, Estimate
 from auditkit.stats.units import units_of
 from auditkit.stats.variation import laid_out, with_variation
+from auditkit.threads import on_threads
 
 METHODS = ("auto", "bootstrap", "delong")
 _FEWEST_RESAMPLES = 10
@@ -70,7 +70,7 @@ def measure_together(
     is_costly = method == "bootstrap" or len(blocks(max(map(len, samples)))) > 1
     if is_costly and metric.uses == "predictions" and metric.is_built_in:
         samples = as_confusion_cells(samples)
-    found = [*map(partial(laid_out, metric), samples, units_of(samples))]
+    found = _each_laid_out(samples, metric)
     defined = [each for each in found if isinstance(each, Measurement)]
     # One row's influence is too rough to show how two maxima vary together.
     are_maxima = len(samples) > 1 and any(each.statistic.shape == "maximum" for each in defined)
@@ -83,6 +83,13 @@ def measure_together(
     )
     done = {before: refined(after, metric) for before, after in zip(defined, varied, strict=True)}
     return [done[each] if isinstance(each, Measurement) else each for each in found]
+
+
+def _each_laid_out(samples: Sequence[Sample], metric: Metric) -> list[Measurement | Estimate]:
+    """Long samples are sorted at the same time. A user's own function may not be thread-safe."""
+    is_shared = metric.is_built_in and len(blocks(min(map(len, samples)))) > 1
+    pairs = [*zip(samples, units_of(samples), strict=True)]
+    return on_threads(lambda pair: laid_out(metric, *pair), pairs, None if is_shared else 1)
 
 
 def _check_settings(metric: Metric, method: str, n_resamples: int, seed: int) -> None:

@@ -104,7 +104,7 @@ def test_threads_change_no_slice(monkeypatch):
     table = table.assign(**{f"noise{at}": values for at, values in enumerate(noise)})
     found = []
     for threads in (1, 4):
-        monkeypatch.setattr("auditkit.analysis.conditions.available_threads", lambda n=threads: n)
+        monkeypatch.setattr("auditkit.threads.available_threads", lambda n=threads: n)
         found.append(confirmed(table))
     assert len(found[0])
     pd.testing.assert_frame_equal(*found, check_exact=True)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from auditkit import threads
 from auditkit.analysis.halves import halved
 from auditkit.data import blocks, sorting
 from auditkit.data.columns import count_values, first_rows
@@ -15,23 +16,14 @@ integers = st.lists(st.integers(-9, 9), max_size=60).map(lambda values: np.array
 
 
 @given(integers, st.integers(1, 8))
-def test_any_number_of_threads_sorts_alike(values, threads):
+def test_any_number_of_threads_sorts_alike(values, cores):
     expected = np.sort(values)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sorting, "_FEWEST_TO_SHARE", 2)
-        sorting.sort_in_place(values, threads)
+        patch.setattr(threads, "cpu_count", lambda: cores)
+        patch.setattr(threads, "_VARIABLES", ())
+        sorting.sort_in_place(values)
     np.testing.assert_array_equal(values, expected)
-
-
-@pytest.mark.parametrize(("cores", "started"), [(1, 0), (2, 1), (3, 1), (8, 7)])
-def test_a_sort_keeps_within_the_available_threads(monkeypatch, cores, started):
-    pools, pool = [], sorting.ThreadPoolExecutor
-    monkeypatch.setattr(sorting, "available_threads", lambda: cores)
-    monkeypatch.setattr(
-        sorting, "ThreadPoolExecutor", lambda size: pools.append(size) or pool(size)
-    )
-    sorting.sort_in_place(np.random.default_rng(0).permutation(2**19))
-    assert sum(pools) == started
 
 
 @given(integers, st.sampled_from([1, 3, 100]))

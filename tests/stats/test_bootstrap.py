@@ -114,7 +114,8 @@ def test_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
     found = []
     for threads in (1, 5):
-        monkeypatch.setattr("auditkit.stats.kernel.available_threads", lambda n=threads: n)
+        for module in ("stats.kernel", "threads"):
+            monkeypatch.setattr(f"auditkit.{module}.available_threads", lambda n=threads: n)
         found.append(replicates(scored(200), "roc_auc", 700))
     np.testing.assert_array_equal(*found)
 
