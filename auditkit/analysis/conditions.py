@@ -15,7 +15,7 @@ from auditkit.threads import on_threads
 
 _BINS = 32
 _MOST_VALUES = 64
-# A thread holds about four copies of its column, so together they hold half a copy of the table.
+# A thread holds about four copies of its column. One thread per eight columns adds half a table.
 _COLUMNS_PER_THREAD = 8
 _WORDS = {"==": "is", "!=": "is not", "<": "is under", ">=": "is at least"}
 
@@ -31,7 +31,7 @@ class Condition:
     is_one_level: bool = False
 
     def is_met(self, coded: Array) -> Array:
-        """`bins[coded]`. The bins change at most twice, and comparing is faster than looking up."""
+        """`bins[coded]`, by comparing, which is faster: `bins` flips at most twice."""
         is_met = np.full(len(coded), self.bins[0])
         for last in np.flatnonzero(self.bins[1:] != self.bins[:-1]).tolist():
             is_met ^= coded > last
@@ -48,10 +48,19 @@ class Binned:
 
 
 def binned_columns(table: pd.DataFrame, names: Sequence[str], rows: Array) -> dict[str, Binned]:
-    """These rows of each column, binned. Threads share the columns of a long table."""
+    """These rows of each column, binned. Threads share the plain numbers of a long table.
+
+    To convert other types, pandas changes the process's warning filters, which threads would spoil.
+    """
+    plain = {name: table[name] for name in names if _is_plain(table[name])}
     most = len(names) // _COLUMNS_PER_THREAD if len(blocks(len(rows))) > 1 else 1
-    each = on_threads(lambda column: binned(column.take(rows)), [table[n] for n in names], most)
-    return dict(zip(names, each, strict=True))
+    each = on_threads(lambda column: binned(column.take(rows)), [*plain.values()], most)
+    done = dict(zip(plain, each, strict=True))
+    return {name: done.get(name) or binned(table[name].take(rows)) for name in names}
+
+
+def _is_plain(column: pd.Series) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
 
 
 def binned(column: pd.Series) -> Binned:
