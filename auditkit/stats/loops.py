@@ -45,15 +45,6 @@ def _hash(key: np.uint32, salt: np.uint32) -> np.int32:
     return np.int32(np.uint32(mixed ^ (mixed >> np.uint32(15))) * _SECOND)
 
 
-def _fill(hashes: Array, key: np.uint32, salts: Array) -> np.int32:
-    """Write a row's hash for each resample, and return the greatest."""
-    greatest = np.int32(0)
-    for at in range(len(salts)):
-        hashes[at] = hashed = _hash(key, salts[at])
-        greatest = max(greatest, hashed)
-    return greatest
-
-
 def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
     """How many of these rising steps the hash exceeds. The middle one picks the half to test."""
     half = len(steps) // 2
@@ -65,24 +56,31 @@ def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
     return times
 
 
-def _add_times(totals: Array, weight: float, hashes: Array, steps: tuple[np.int32, ...]) -> None:
-    if weight == 1:
-        for at in range(len(hashes)):
-            totals[at] += _times(hashes[at], steps)
-    else:
-        for at in range(len(hashes)):
-            totals[at] += weight * _times(hashes[at], steps)
+def _add_and_hash(
+    totals: Array, weight: float, hashes: Array, has_rare: bool, key: np.uint32, salts: Array
+) -> bool:
+    """Add the hashed row's drawn weight to each resample's total, and hash the row of this key.
 
-
-def _add(totals: Array, key: np.uint32, weight: float, salts: Array, hashes: Array) -> None:
-    """Add a row's drawn weight to the total of each resample. `hashes` is room to work in.
-
-    Short loops run faster than one long one, and the first tells whether the last is needed.
+    Neither job waits for the other, so the processor multiplies while it compares.
+    The result is whether the new row has a rare draw.
     """
-    greatest = _fill(hashes, key, salts)
-    _add_times(totals, weight, hashes, _COMMON_STEPS)
-    if greatest > _RARE_STEPS[0]:
-        _add_times(totals, weight, hashes, _RARE_STEPS)
+    greatest = np.int32(0)
+    for at in range(len(salts)):
+        hashed, following = hashes[at], _hash(key, salts[at])
+        totals[at] += weight * _times(hashed, _COMMON_STEPS)
+        if has_rare:
+            totals[at] += weight * _times(hashed, _RARE_STEPS)
+        hashes[at], greatest = following, max(greatest, following)
+    return bool(greatest > _RARE_STEPS[0])
+
+
+def _add(
+    totals: Array, weight: float, hashes: Array, has_rare: bool, key: np.uint32, salts: Array
+) -> bool:
+    """`_add_and_hash`. Given as a constant, a weight of 1 compiles to no multiplication."""
+    if weight == 1:
+        return _add_and_hash(totals, 1, hashes, has_rare, key, salts)
+    return _add_and_hash(totals, weight, hashes, has_rare, key, salts)
 
 
 def _update(
@@ -121,8 +119,7 @@ def _update(
 register_jitable(_hash)
 register_jitable(_times)
 register_jitable(_update)
-register_jitable(forceinline=True)(_fill)
-register_jitable(forceinline=True)(_add_times)
+register_jitable(forceinline=True)(_add_and_hash)
 register_jitable(forceinline=True)(_add)
 
 
@@ -134,17 +131,17 @@ def walk(
     size = len(salts)
     tp, fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
     last_tp, last_fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
-    found, bars, hashes = np.zeros(size), np.full(size, level), np.empty(size, np.int32)
+    found, bars, hashes = np.zeros(size), np.full(size, level), np.zeros(size, np.int32)
+    # Hashes run a row ahead: the first is made by adding nothing, and again after the last row.
+    has_rare = _add_and_hash(tp, 0, hashes, False, keys[0], salts)
     if goal in (Goal.HITS_WITHIN_SHARE, Goal.STOPS_BELOW_SHARE):
         for row in range(len(keys)):
-            _add(tp, keys[row], mass[row], salts, hashes)
+            has_rare = _add(tp, mass[row], hashes, has_rare, keys[row + 1 - len(keys)], salts)
         for at in range(size):
             bars[at], tp[at] = level * tp[at], 0
     for row in range(len(keys)):
-        if positive[row]:
-            _add(tp, keys[row], mass[row], salts, hashes)
-        else:
-            _add(fp, keys[row], mass[row], salts, hashes)
+        totals = tp if positive[row] else fp
+        has_rare = _add(totals, mass[row], hashes, has_rare, keys[row + 1 - len(keys)], salts)
         if stops[row]:
             _update(found, goal, bars, tp, fp, last_tp, last_fp)
     result = np.empty((3, size))
