@@ -48,9 +48,9 @@ class Binned:
 
 
 def binned_columns(table: pd.DataFrame, names: Sequence[str], rows: Array) -> dict[str, Binned]:
-    """These rows of each column, binned. Threads share the plain numbers of a long table.
+    """These rows of each column, binned. Threads share a long table's NumPy integers and floats.
 
-    To convert other types, pandas changes the process's warning filters, which threads would spoil.
+    To convert some other types pandas swaps the warning filters, which is not thread-safe.
     """
     plain = {name: table[name] for name in names if _is_plain(table[name])}
     most = len(names) // _COLUMNS_PER_THREAD if len(blocks(len(rows))) > 1 else 1

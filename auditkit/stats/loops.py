@@ -57,16 +57,16 @@ def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
 
 
 def _add_and_hash(
-    totals: Array, weight: float, hashes: Array, has_rare: bool, key: np.uint32, salts: Array
+    totals: Array, weight: float, hashes: Array, has_rare: bool, next_key: np.uint32, salts: Array
 ) -> bool:
-    """Add the hashed row's drawn weight to each resample's total, and hash the row of this key.
+    """Add the hashed row's drawn weight to each resample's total, and hash the next in its place.
 
     Neither job waits for the other, so the processor multiplies while it compares.
-    The result is whether the new row has a rare draw.
+    The result is the next `has_rare`: whether any resample draws that row over five times.
     """
     greatest = np.int32(0)
     for at in range(len(salts)):
-        hashed, following = hashes[at], _hash(key, salts[at])
+        hashed, following = hashes[at], _hash(next_key, salts[at])
         totals[at] += weight * _times(hashed, _COMMON_STEPS)
         if has_rare:
             totals[at] += weight * _times(hashed, _RARE_STEPS)
@@ -75,12 +75,12 @@ def _add_and_hash(
 
 
 def _add(
-    totals: Array, weight: float, hashes: Array, has_rare: bool, key: np.uint32, salts: Array
+    totals: Array, weight: float, hashes: Array, has_rare: bool, next_key: np.uint32, salts: Array
 ) -> bool:
     """`_add_and_hash`. Given as a constant, a weight of 1 compiles to no multiplication."""
     if weight == 1:
-        return _add_and_hash(totals, 1, hashes, has_rare, key, salts)
-    return _add_and_hash(totals, weight, hashes, has_rare, key, salts)
+        return _add_and_hash(totals, 1, hashes, has_rare, next_key, salts)
+    return _add_and_hash(totals, weight, hashes, has_rare, next_key, salts)
 
 
 def _update(
@@ -128,11 +128,14 @@ def walk(
     keys: Array, positive: Array, mass: Array, stops: Array, goal: Goal, level: float, salts: Array
 ) -> Array:
     """The goal's sum over sorted rows, and the positive and negative mass, in each resample."""
+    if not len(keys):  # Not an assert: pytest rewrites those into code that numba cannot compile.
+        raise ValueError("There are no rows to walk.")
     size = len(salts)
     tp, fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
     last_tp, last_fp = np.zeros(size, mass.dtype), np.zeros(size, mass.dtype)
     found, bars, hashes = np.zeros(size), np.full(size, level), np.zeros(size, np.int32)
-    # Hashes run a row ahead: the first is made by adding nothing, and again after the last row.
+    # Hashes run a row ahead. Adding nothing hashes the first row. The negative index below is the
+    # next row, which after the last is the first again, ready for a second pass.
     has_rare = _add_and_hash(tp, 0, hashes, False, keys[0], salts)
     if goal in (Goal.HITS_WITHIN_SHARE, Goal.STOPS_BELOW_SHARE):
         for row in range(len(keys)):
