@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.blocks import blocks
-from auditkit.data.columns import codes, first_rows, is_numeric, is_temporal, numbers
+from auditkit.data.columns import codes, first_rows, is_numeric, is_plain, is_temporal, numbers
 from auditkit.data.levels import commonest, cuts
 from auditkit.data.sample import Array
 from auditkit.threads import on_threads
@@ -52,15 +52,11 @@ def binned_columns(table: pd.DataFrame, names: Sequence[str], rows: Array) -> di
 
     To convert some other types pandas swaps the warning filters, which is not thread-safe.
     """
-    plain = {name: table[name] for name in names if _is_plain(table[name])}
+    plain = {name: table[name] for name in names if is_plain(table[name])}
     most = len(names) // _COLUMNS_PER_THREAD if len(blocks(len(rows))) > 1 else 1
     each = on_threads(lambda column: binned(column.take(rows)), [*plain.values()], most)
     done = dict(zip(plain, each, strict=True))
     return {name: done.get(name) or binned(table[name].take(rows)) for name in names}
-
-
-def _is_plain(column: pd.Series) -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
 
 
 def binned(column: pd.Series) -> Binned:

@@ -28,6 +28,11 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf" or is_temporal(column)
 
 
+def is_plain(column: pd.Series) -> bool:
+    """Whether it holds NumPy's own integers or floats."""
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+
+
 def numbers(column: pd.Series, *, copy: bool = True) -> Array:
     """A numeric column as floats, times as seconds, and missing values as NaN."""
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -94,7 +99,7 @@ def first_rows(coded: Array) -> Array:
 
 def count_values(column: pd.Series) -> int:
     """How many different values a column holds, missing ones aside."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+    if is_plain(column):
         # Hashing is faster for few different numbers, and sorting for many.
         are_few = column.dtype.isnative and column.head(_GLANCE).nunique() < _GLANCE / 10
         return int(column.nunique()) if are_few else distinct(column.dropna().to_numpy()).size
