@@ -14,7 +14,7 @@ from auditkit.data.sample import Array
 from auditkit.stats.draws import MULTIPLIERS, POISSON_STEPS
 
 _FIRST, _SECOND = MULTIPLIERS
-# Three rows in four are drawn at most five times in every resample of a block.
+# Over the resamples of a block, 74% of rows are drawn at most five times, and 96% at most six.
 # `_times` needs an odd number of steps in each part.
 _COMMON_STEPS, _RARE_STEPS = POISSON_STEPS[:5], POISSON_STEPS[5:]
 
@@ -57,30 +57,32 @@ def _times(hashed: np.int32, steps: tuple[np.int32, ...]) -> np.int32:
 
 
 def _add_and_hash(
-    totals: Array, weight: float, hashes: Array, has_rare: bool, next_key: np.uint32, salts: Array
-) -> bool:
+    totals: Array, weight: float, hashes: Array, top: np.int32, next_key: np.uint32, salts: Array
+) -> np.int32:
     """Add the hashed row's drawn weight to each resample's total, and hash the next in its place.
 
     Neither job waits for the other, so the processor multiplies while it compares.
-    The result is the next `has_rare`: whether any resample draws that row over five times.
+    No hash exceeds `top`, so the steps above it need no test. The result is the next row's.
     """
-    greatest = np.int32(0)
+    next_top = np.int32(0)
     for at in range(len(salts)):
         hashed, following = hashes[at], _hash(next_key, salts[at])
         totals[at] += weight * _times(hashed, _COMMON_STEPS)
-        if has_rare:
+        if top > _RARE_STEPS[1]:
             totals[at] += weight * _times(hashed, _RARE_STEPS)
-        hashes[at], greatest = following, max(greatest, following)
-    return bool(greatest > _RARE_STEPS[0])
+        elif top > _RARE_STEPS[0]:
+            totals[at] += weight * np.int32(hashed > _RARE_STEPS[0])
+        hashes[at], next_top = following, max(next_top, following)
+    return next_top
 
 
 def _add(
-    totals: Array, weight: float, hashes: Array, has_rare: bool, next_key: np.uint32, salts: Array
-) -> bool:
+    totals: Array, weight: float, hashes: Array, top: np.int32, next_key: np.uint32, salts: Array
+) -> np.int32:
     """`_add_and_hash`. Given as a constant, a weight of 1 compiles to no multiplication."""
     if weight == 1:
-        return _add_and_hash(totals, 1, hashes, has_rare, next_key, salts)
-    return _add_and_hash(totals, weight, hashes, has_rare, next_key, salts)
+        return _add_and_hash(totals, 1, hashes, top, next_key, salts)
+    return _add_and_hash(totals, weight, hashes, top, next_key, salts)
 
 
 def _update(
@@ -136,15 +138,15 @@ def walk(
     found, bars, hashes = np.zeros(size), np.full(size, level), np.zeros(size, np.int32)
     # Hashes run a row ahead. Adding nothing hashes the first row. The negative index below is the
     # next row, which after the last is the first again, ready for a second pass.
-    has_rare = _add_and_hash(tp, 0, hashes, False, keys[0], salts)
+    top = _add_and_hash(tp, 0, hashes, np.int32(0), keys[0], salts)
     if goal in (Goal.HITS_WITHIN_SHARE, Goal.STOPS_BELOW_SHARE):
         for row in range(len(keys)):
-            has_rare = _add(tp, mass[row], hashes, has_rare, keys[row + 1 - len(keys)], salts)
+            top = _add(tp, mass[row], hashes, top, keys[row + 1 - len(keys)], salts)
         for at in range(size):
             bars[at], tp[at] = level * tp[at], 0
     for row in range(len(keys)):
         totals = tp if positive[row] else fp
-        has_rare = _add(totals, mass[row], hashes, has_rare, keys[row + 1 - len(keys)], salts)
+        top = _add(totals, mass[row], hashes, top, keys[row + 1 - len(keys)], salts)
         if stops[row]:
             _update(found, goal, bars, tp, fp, last_tp, last_fp)
     result = np.empty((3, size))
