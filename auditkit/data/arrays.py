@@ -39,7 +39,7 @@ def sample_from(
     fold: Any = None,
     row: Any = None,
 ) -> Sample:
-    """Check and copy labels, a model's output and what else is known of each row.
+    """Check labels, a model's output and what else is known of each row.
 
     The first four keywords describe the metric, and settle how `scores` is read: as predicted
     values, predicted labels, one score per row or one per class. A function whose `uses` is

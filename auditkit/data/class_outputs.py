@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditkit.data.labels import Labels, infer_labels
+from auditkit.data.labels import Labels, distinct_labels, infer_labels
 from auditkit.data.limits import MOST_CLASSES
 from auditkit.data.sample import Array, Task, Uses, in_unit_range
 from auditkit.data.vectors import column, faulty_sum, finite_numbers
@@ -53,7 +53,7 @@ class OutputReader:
         return self._decided(labels, columns[1] if labels.task == "binary" else scores)
 
     def _labels(self, classes: Sequence[object] | None, either_way: bool = False) -> Labels:
-        distinct = self.target.unique().tolist() if classes is None else list(classes)
+        distinct = distinct_labels(self.target) if classes is None else list(classes)
         if len(distinct) > 2 and any(isinstance(c, float) and c % 1 > 0 for c in distinct):
             raise InputError(
                 "The labels are quantities, but this metric needs classes. "
@@ -70,7 +70,7 @@ class OutputReader:
 
     def _classes_if_labels(self, output: pd.Series) -> list[object] | None:
         """All the classes, if the output is predicted labels rather than scores."""
-        known = self.target.unique().tolist() if self.classes is None else list(self.classes)
+        known = distinct_labels(self.target) if self.classes is None else list(self.classes)
         numeric = pd.api.types.is_numeric_dtype(output)
         if numeric and output.iloc[: 10 * MOST_CLASSES].nunique() > MOST_CLASSES:
             return None  # Scores show themselves early, and hashing them all is slow.
@@ -100,10 +100,10 @@ class OutputReader:
 
     def _column_classes(self, values: Any, width: int) -> list[object]:
         named = getattr(values, "columns", None) if self.classes is None else self.classes
-        if named is None and not set(self.target.unique().tolist()) <= set(range(width)):
+        if named is None and not set(distinct_labels(self.target)) <= set(range(width)):
             raise InputError(
                 f"The scores have {width} unnamed columns, and the labels are "
-                f"{listing(self.target.unique().tolist())}. Pass classes= in the order of the "
+                f"{listing(distinct_labels(self.target))}. Pass classes= in the order of the "
                 "columns (a model's classes_), or scores as {class: column}."
             )
         classes: list[object] = pd.Series(list(range(width) if named is None else named)).tolist()

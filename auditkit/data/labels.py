@@ -76,7 +76,7 @@ def infer_labels(
         return Labels(task)
     if task is None and pos_label is None and model_classes is None and _is_quantity(series):
         return Labels("regression")
-    seen = in_sorted_order(series.unique().tolist())
+    seen = in_sorted_order(distinct_labels(series))
     known = Labels("multiclass", tuple(model_classes or ()))
     if known.classes:
         known.encode(series)
@@ -142,6 +142,16 @@ def _spelling(label: object) -> str:
     return str(label).strip().casefold().removesuffix(".0")
 
 
+def distinct_labels(series: pd.Series) -> list[Any]:
+    """Each label once. The usual two, such as 0 and 1, are found without hashing every row."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biu" and len(series):
+        values = series.to_numpy()
+        least, greatest = values.min().item(), values.max().item()
+        if greatest - least == 1:
+            return [least, greatest] if values[0] == least else [greatest, least]
+    return list(series.unique().tolist())
+
+
 def in_sorted_order(labels: Sequence[Any]) -> list[Any]:
     """As scikit-learn orders classes, and with text after whatever else they are mixed with."""
     try:
@@ -158,7 +168,7 @@ def _is_quantity(series: pd.Series) -> bool:
     # The first rows mostly settle it. A quantity's distinct values can be as many as the rows.
     if series.dtype.kind in "iuf" and len(series) > _GLANCE and _is_quantity(series.head(_GLANCE)):
         return True
-    distinct = series.unique().tolist()
+    distinct = distinct_labels(series)
     if len(distinct) <= 2 or not all(map(_is_number, distinct)):
         return False
     return len(distinct) > _MOST_INFERRED_CLASSES or _has_fractions(distinct)

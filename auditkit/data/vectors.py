@@ -59,19 +59,19 @@ def column(values: Any, what: str) -> pd.Series:
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.size != len(array):
         raise InputError(f"The {what} have shape {array.shape}. Pass one value per row.")
-    return pd.Series(array.ravel()).infer_objects()
+    return pd.Series(array.ravel(), copy=False).infer_objects()
 
 
 def finite_numbers(values: Any, what: str) -> Array:
-    """A copy as finite floats."""
+    """The values as finite floats, which may be the caller's own array."""
     series = column(values, what)
     if series.dtype.kind in "cmM":
         raise InputError(f"The {what} have type {series.dtype}. Convert them to plain numbers.")
-    return np.array(as_floats(complete(series, what), what))
+    return np.ascontiguousarray(as_floats(complete(series, what), what))
 
 
 def amounts(values: Any, what: str, *, whole: bool) -> Array | None:
-    """A copy of any weights or counts."""
+    """Any weights or counts, checked."""
     if values is None:
         return None
     array = finite_numbers(values, what)
@@ -111,10 +111,10 @@ def group_codes(values: Any, what: str) -> Array | None:
 
 def complete(values: Any, what: str) -> pd.Series:
     """The values as a Series, provided that there is exactly one in every row."""
-    series = pd.Series(values)
+    series = values if isinstance(values, pd.Series) else pd.Series(values)
     if series.empty:
         raise InputError(f"There are no {what}. Pass at least one row.")
-    missing = np.flatnonzero(series.isna())
+    missing = np.flatnonzero(pd.isna(series.array))
     if missing.size:
         raise InputError(
             f"{missing.size:,} of {len(series):,} {what} are missing, the first at position "

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from auditkit import InputError
-from auditkit.data.labels import infer_labels
+from auditkit.data.labels import distinct_labels, infer_labels
 
 
 @pytest.mark.parametrize(
@@ -68,3 +68,10 @@ def test_zeros_and_ones_of_any_type_are_encoded_as_wide_integers(dtype):
 def test_an_unsigned_label_outside_the_classes_is_refused(stray):
     with pytest.raises(InputError, match=str(stray)):
         infer_labels([0, 1]).encode(np.array([0, stray], dtype=np.uint64))
+
+
+@pytest.mark.parametrize("dtype", [bool, "int8", "uint64", float, "Int64", "category", object])
+@pytest.mark.parametrize("values", [[0, 1, 0], [1, 1, 0], [1], [2, 0], [2, 0, 1], [127, 126], []])
+def test_distinct_labels_keep_their_order_and_type(values, dtype):
+    series = pd.Series(values, dtype=dtype)
+    assert repr(distinct_labels(series)) == repr([*dict.fromkeys(series.tolist())])

@@ -175,3 +175,21 @@ def test_thresholds_for_costs_budgets_and_precision():
         assert "same rows" in choice.note
     with pytest.raises(ak.InputError, match="does not depend"):
         choose_threshold(y, p, metric="roc_auc")
+
+
+@pytest.mark.parametrize("method", ["auto", "bootstrap"])
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1", "log_loss", "mae"])
+def test_the_callers_arrays_are_only_read(metric, method):
+    y, old, new, weights = np.random.default_rng(0).random((4, 200))
+    y = (y < old).astype(np.int64)
+
+    def compared():
+        options = {"metric": metric, "method": method, "sample_weight": weights}
+        return ak.compare(y, {"old": old, "new": new}, n_resamples=50, **options)
+
+    before = [array.copy() for array in (y, old, new, weights)]
+    first = compared()
+    for array, copy in zip((y, old, new, weights), before, strict=True):
+        np.testing.assert_array_equal(array, copy)
+        array.flags.writeable = False
+    assert compared() == first
