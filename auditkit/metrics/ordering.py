@@ -71,8 +71,9 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
     # Only neighbours whose remaining bits agree can be tied, or out of order.
     is_end = np.ones(size, dtype=bool)
     is_end[:-1] = mapped(lambda key, after: (key ^ after) & ~last_bits != 0, keys[:-1], keys[1:])
-    order = mapped(lambda key: (key & last_bits).astype(dtype), keys)
+    order: Array = keys.astype(dtype)  # The positions fit, so only bits of the values are lost.
     del keys
+    order &= last_bits
     if not is_exact:
         for runs in _whole_runs(is_end):
             _mend(values, sign, order[runs], is_end[runs])
@@ -105,6 +106,8 @@ def _whole_runs(is_end: Array) -> Iterator[slice]:
 
 def _mend(values: Array, sign: float, order: Array, is_end: Array) -> None:
     """Sort whole runs of nearly equal values by their last bits, and part those that differ."""
+    if is_end.all():
+        return
     is_close = ~(is_end & np.roll(is_end, 1))
     close = slice(None) if is_close.all() else np.flatnonzero(is_close)
     exact = values[order[close]]
@@ -113,5 +116,4 @@ def _mend(values: Array, sign: float, order: Array, is_end: Array) -> None:
     if (exact[1:] < exact[:-1]).any():
         mended = np.argsort(exact, kind="stable")
         order[close], exact = order[close][mended], exact[mended]
-    if exact.size:
-        is_end[close] = np.append(exact[1:] != exact[:-1], True)
+    is_end[close] = np.append(exact[1:] != exact[:-1], True)
