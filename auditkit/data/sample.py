@@ -124,5 +124,10 @@ def ones(size: int) -> Array:
     return np.ndarray(size, float, _ONE, strides=(0,))
 
 
+def are_ones(values: Array) -> bool:
+    """Whether every value is 1. Those of `ones` need not all be read."""
+    return bool(((values[:1] if values.strides == (0,) else values) == 1).all())
+
+
 def in_unit_range(scores: Array) -> bool:
     return bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)

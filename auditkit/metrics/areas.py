@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.blocks import Pieces
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, are_ones
 from auditkit.metrics.statistic import ratio
 from auditkit.metrics.sweep import Stretch, Swept
 
@@ -50,6 +50,17 @@ class RocArea(_Area):
 
     def most(self, positives: Array, negatives: Array) -> Array:
         return np.asarray(positives * negatives)
+
+    @cached_property
+    def _totals(self) -> tuple[Array, Array, Array]:
+        if self.sweep.has_ties or not are_ones(self.mass):
+            return super()._totals
+        # The ranks of the positives give the area with no running totals (Mann and Whitney, 1947).
+        ranks = np.flatnonzero(self.sweep.positive)
+        positives, negatives = len(ranks), len(self.mass) - len(ranks)
+        misordered = ranks.sum() - positives * (positives - 1) // 2
+        area, *masses = np.array([positives * negatives - misordered, positives, negatives], float)
+        return area, *masses
 
     def influence(self) -> Pieces:
         # Each row's placement among the other class (DeLong, DeLong and Clarke-Pearson, 1988).

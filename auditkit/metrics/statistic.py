@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from auditkit.data.blocks import Derived, Pieces, in_pieces, summed
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, are_ones
 
 # How the statistic is distributed, which decides the form of its interval.
 Shape = Literal[
@@ -57,15 +57,18 @@ class Statistic(ABC):
 
     @property
     def tried(self) -> Array | Derived:
-        """The mass that each row has in the denominator."""
+        """The mass that each row has in the denominator. A mask stands for 0 and 1."""
         if self.trials is None:
             return self.mass
-        is_mask = self.trials.dtype == bool
-        return Derived(np.multiply, (self.mass, self.trials)) if is_mask else self.trials
+        if self.trials.dtype != bool or are_ones(self.mass):
+            return self.trials
+        return Derived(np.multiply, (self.mass, self.trials))
 
     @property
-    def untried(self) -> Derived:
+    def untried(self) -> Array | Derived:
         """The rest of its mass."""
+        if self.trials is not None and self.trials.dtype == bool and are_ones(self.mass):
+            return ~self.trials
         return Derived(np.subtract, (self.mass, self.tried))
 
     def influence(self) -> Pieces | None:

@@ -9,7 +9,7 @@ from scipy.special import ndtri, pdtr
 
 from auditkit.data.blocks import mapped
 from auditkit.data.partitions.hashing import scrambled
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, are_ones
 
 MULTIPLIERS = (np.uint32(0x7FEB352D), np.uint32(0x846CA68B))
 # A hash that exceeds k of these draws its unit k times. More than 8 has probability 1e-6.
@@ -38,7 +38,7 @@ def poisson_draws(keys: Array, salts: Array, copies: Array) -> Array:
     draws = np.zeros(hashes.shape, dtype=np.uint8)
     for step in POISSON_STEPS:
         draws += (hashes > step).view(np.uint8)
-    if (copies == 1).all():
+    if are_ones(copies):
         return draws
     levels = (hashes + 0.5) / 2**32 + 0.5
     return np.where(copies == 1, draws, _poisson_quantiles(levels, copies) / copies)

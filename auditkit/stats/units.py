@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from auditkit.data.blocks import Derived, Pieces, blocks, dot, gathered, mapped, summed
-from auditkit.data.sample import Array, Sample, ones
+from auditkit.data.sample import Array, Sample, are_ones, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
 # For each sample that has codes, the units of its rows and their codes.
@@ -71,12 +71,12 @@ class Units:
     @cached_property
     def are_single(self) -> bool:
         """Whether each unit is one observation."""
-        return bool((self.copies == 1).all())
+        return are_ones(self.copies)
 
     def holding(self, mass: Array | Derived) -> Array:
         """Whether each unit holds any of this mass."""
         if self.are_rows:
-            return mapped(lambda some: some > 0, mass)
+            return mass[:] if _is_mask(mass) else mapped(lambda some: some > 0, mass)
         held = np.zeros(len(self.keys), dtype=bool)
         for block in blocks(len(mass)):
             held[self.of_row[block][mass[block] > 0]] = True
@@ -92,6 +92,8 @@ class Units:
 
     def effective_count(self, mass: Array | Derived) -> float:
         """How many equal units would be as informative as these unequal ones (Kish, 1965)."""
+        if self.are_rows and self.are_single and _is_mask(mass):
+            return float(self.count(mass))
         return self.effective_count_of(mass if self.are_rows else self.total(mass[:]))
 
     def effective_count_of(self, totals: Array | Derived) -> float:
@@ -103,6 +105,10 @@ class Units:
 
         total, squares = summed(sums, totals, self.copies)
         return float(total**2 / squares) if squares else 0.0
+
+
+def _is_mask(mass: Array | Derived) -> bool:
+    return isinstance(mass, np.ndarray) and mass.dtype == bool
 
 
 # A report measures one sample by many metrics, and against baselines on the same rows.
