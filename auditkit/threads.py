@@ -20,11 +20,11 @@ _share: ContextVar[int | None] = ContextVar("share", default=None)
 
 def available_threads() -> int:
     """The cores of this process, within the limits of its container, environment and workers."""
+    if (share := _share.get()) is not None:
+        return share  # It was cut from this figure, which takes reading the container's files.
     settings = (os.environ.get(name, "").partition(",")[0].strip() for name in _VARIABLES)
     limits = [int(text) for text in settings if text.isdecimal() and int(text)]
-    if (share := _share.get()) is not None:
-        limits.append(share)
-    elif get_active_backend()[0].nesting_level:
+    if get_active_backend()[0].nesting_level:
         # joblib tells worker processes their share through the environment. Threads cannot know.
         is_told = limits and threading.current_thread() is threading.main_thread()
         limits += [] if is_told else [1]

@@ -108,7 +108,8 @@ def _sketch(evaluation: Evaluation, row_keys: Array) -> list[float]:
     width = min(_SKETCH_WIDTH, -(-len(row_keys) // _ROWS_PER_FIGURE))
     statistic = evaluation.metric.statistic(sample)
     # The seed is fixed, since audits with different seeds must share their resamples.
-    moves = replicates(statistic, replace(units, keys=keys), width, seed=0) - statistic.value
+    (values,) = replicates([(statistic, replace(units, keys=keys))], width, seed=0)
+    moves = values - statistic.value
     return [float(f"{move:.3e}") if np.isfinite(move) else 0.0 for move in moves]
 
 

@@ -1,14 +1,18 @@
 """The bootstrap engine: a statistic's value in every resample."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, are_ones
 from auditkit.metrics.averages import Average
 from auditkit.metrics.quantile import Quantile
 from auditkit.metrics.statistic import Formula, Statistic, Totals, ratio
 from auditkit.metrics.sweep import Swept
 from auditkit.stats.draws import poisson_draws, resample_salts, unit_keys
 from auditkit.stats.units import Units
+from auditkit.threads import available_threads, on_threads
 
 # Below this many rows times resamples, NumPy finishes before numba has loaded.
 COMPILED_FROM = 20_000_000
@@ -16,11 +20,37 @@ _SUMS_ARE_QUICKER = 8  # NumPy sums this many draws in the time that it takes to
 _BLOCK = 1 << 17  # Weights held at once. They fit the processor's cache.
 
 
-def replicates(statistic: Statistic, units: Units, n_resamples: int, seed: int) -> Array:
-    """The statistic in each resample, and NaN where it is undefined."""
-    keys, copies = map(units.for_rows, (unit_keys(units.keys, seed), units.copies))
-    salts = resample_salts(n_resamples, seed)
-    return _resample(statistic, keys, copies, salts, len(keys) * n_resamples)[0]
+def replicates(
+    statistics: Sequence[tuple[Statistic, Units]], n_resamples: int, seed: int
+) -> list[Array]:
+    """Each statistic in each resample, and NaN where it is undefined. They share their units."""
+    _, shared = statistics[0]
+    assert all(units.keys is shared.keys for _, units in statistics)
+    keys, salts = unit_keys(shared.keys, seed), resample_salts(n_resamples, seed)
+
+    def resampled(pair: tuple[Statistic, Units]) -> Array:
+        statistic, units = pair
+        its_keys, copies = map(units.for_rows, (keys, units.copies))
+        return _resample(statistic, its_keys, copies, salts, len(its_keys) * n_resamples)[0]
+
+    return on_threads(resampled, statistics, _at_once(statistics, n_resamples))
+
+
+def _at_once(statistics: Sequence[tuple[Statistic, Units]], n_resamples: int) -> int:
+    """How many statistics to resample at the same time, so that no thread waits between them.
+
+    Only compiled sweeps do, as they hold few bytes a row, and only as many as leave no thread idle.
+    """
+    are_sweeps = all(
+        isinstance(each, Swept) and _is_compiled(each, units.copies, len(each.mass) * n_resamples)
+        for each, units in statistics
+    )
+    return math.gcd(len(statistics), available_threads()) if are_sweeps else 1
+
+
+def _is_compiled(statistic: Statistic, copies: Array, work: int) -> bool:
+    least = COMPILED_FROM * (_SUMS_ARE_QUICKER if isinstance(statistic, Totals) else 1)
+    return work >= least and are_ones(copies)
 
 
 def _resample(
@@ -36,8 +66,7 @@ def _resample(
             total += weights * np.nan_to_num(values)
             drawn += weights
         return ratio(total, drawn), drawn
-    is_large = work >= COMPILED_FROM * (_SUMS_ARE_QUICKER if isinstance(statistic, Totals) else 1)
-    if is_large and isinstance(statistic, Swept | Quantile | Totals) and (copies == 1).all():
+    if isinstance(statistic, Swept | Quantile | Totals) and _is_compiled(statistic, copies, work):
         from auditkit.stats.kernel import resample
 
         values, masses = resample(statistic, keys, salts)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from auditkit.data.blocks import mapped
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, are_ones
 from auditkit.metrics.areas import PrecisionArea, RocArea
 from auditkit.metrics.decisions import AtBudget, AtPrecision
 from auditkit.metrics.quantile import Quantile
@@ -15,7 +15,8 @@ from auditkit.metrics.sweep import Sweep, Swept
 from auditkit.stats.loops import Goal, tally, walk
 from auditkit.threads import available_threads, on_threads
 
-_LANES = 64  # Blocks are padded to a multiple of this, so that no scalar loop mops up.
+_LANES = 64  # The most resamples that one turn of a vectorised loop takes.
+_VECTOR = 16  # The last block is padded to whole vectors, so that no scalar loop mops up.
 _LARGEST_BLOCK = 512
 
 
@@ -101,11 +102,12 @@ def _narrowed(mass: Array) -> Array:
 
     A row is drawn at most 8 times, and the sum of two totals must fit.
     """
-    return mass.astype(np.int32) if (mass == 1).all() and 2 * 8 * len(mass) < 2**31 else mass
+    return mass.astype(np.int32) if are_ones(mass) and 2 * 8 * len(mass) < 2**31 else mass
 
 
 def _in_blocks(loop: Callable[[Array], Array], salts: Array) -> Array:
     threads = available_threads()
     size = min(-(-len(salts) // (threads * _LANES)) * _LANES, _LARGEST_BLOCK)
-    blocks = np.resize(salts, (-(-len(salts) // size), size))
-    return np.concatenate(on_threads(loop, [*blocks]), axis=1)[:, : len(salts)]
+    padded = np.resize(salts, len(salts) + -len(salts) % _VECTOR)
+    blocks = [padded[start : start + size] for start in range(0, len(padded), size)]
+    return np.concatenate(on_threads(loop, blocks), axis=1)[:, : len(salts)]

@@ -57,8 +57,9 @@ def with_variation(
         else:
             found = [_linearised(each, metric) for each in found]
     # The deviations of units cannot be paired with those of resamples.
-    if must_resample or not all(each.deviations.size for each in found):
-        found = [_resampled(each, n_resamples, seed) for each in found]
+    if any(must_resample or not each.deviations.size for each in found):
+        drawn = replicates([(each.statistic, each.units) for each in found], n_resamples, seed)
+        found = list(map(_resampled, found, drawn))
     return [_allowing_for_size(each) for each in found]
 
 
@@ -162,9 +163,8 @@ def _cubes(deviations: Array, copies: Array) -> float:
     return dot(deviations * deviations, deviations / np.sqrt(copies))
 
 
-def _resampled(measurement: Measurement, n_resamples: int, seed: int) -> Measurement:
-    values = replicates(measurement.statistic, measurement.units, n_resamples, seed)
-    defined = np.isfinite(values)
+def _resampled(measurement: Measurement, values: Array) -> Measurement:
+    n_resamples, defined = len(values), np.isfinite(values)
     kept = int(defined.sum())
     note = f"{n_resamples - kept:,} of {n_resamples:,} resamples had no value, and were skipped."
     deviations = np.full(n_resamples, np.nan)

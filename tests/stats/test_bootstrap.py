@@ -12,13 +12,19 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from auditkit.data.sample import Sample
 from auditkit.metrics import get
 from auditkit.stats import bootstrap
-from auditkit.stats.draws import POISSON_STEPS, poisson_draws, resample_salts, unit_keys
+from auditkit.stats.draws import (
+    MULTIPLIERS,
+    POISSON_STEPS,
+    poisson_draws,
+    resample_salts,
+    unit_keys,
+)
 from auditkit.stats.units import units_of
 
 
 def replicates(sample, name, n_resamples=70, seed=3):
     ((_, units),) = units_of([sample])
-    return bootstrap.replicates(get(name).statistic(sample), units, n_resamples, seed)
+    return bootstrap.replicates([(get(name).statistic(sample), units)], n_resamples, seed)[0]
 
 
 def draws(n, n_resamples, seed=3, copies=1):
@@ -101,13 +107,23 @@ def test_kernel_counts_the_rarest_draws(monkeypatch):
     assert replicates(sample, "roc_auc", 500)[rarest] == pytest.approx(expected, rel=1e-12)
 
 
+def key_that_hashes_to(hashed):
+    """The hash undone, for a salt of 0."""
+    first, second = (pow(int(factor), -1, 2**32) for factor in MULTIPLIERS)
+    mixed = hashed * second % 2**32
+    return (mixed ^ mixed >> 15 ^ mixed >> 30) * first % 2**32
+
+
 def test_kernel_counts_a_step_only_once_the_hash_is_past_it():
-    from auditkit.stats import loops
+    from auditkit.stats import kernel
 
     edges = [-(2**31), 2**31 - 1, *(int(step) + by for step in POISSON_STEPS for by in (-1, 0, 1))]
-    for steps in (loops._COMMON_STEPS, loops._RARE_STEPS):
-        counted = [loops._times(np.int32(hashed), steps) for hashed in edges]
-        assert counted == np.searchsorted(steps, edges).tolist()
+    one_row = Sample("binary", np.ones(1, int), np.ones(1), classes=(0, 1))
+    for name in ("average_precision", "brier"):
+        statistic, salts = get(name).statistic(one_row), np.zeros(1, np.uint32)
+        keys = [np.array([key_that_hashes_to(hashed)], np.uint32) for hashed in edges]
+        counted = [kernel.resample(statistic, key, salts)[1].item() for key in keys]
+        assert counted == np.searchsorted(POISSON_STEPS, edges).tolist()
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -118,6 +134,23 @@ def test_threads_change_nothing(monkeypatch):
             monkeypatch.setattr(f"auditkit.{module}.available_threads", lambda n=threads: n)
         found.append(replicates(scored(200), "roc_auc", 700))
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("n_models", [2, 3, 4])
+@pytest.mark.parametrize("entities", [None, np.arange(200) // 3])
+def test_models_resampled_at_once_get_what_each_would_alone(monkeypatch, n_models, entities):
+    samples = [replace(scored(200, decimals), entities=entities) for decimals in range(n_models)]
+    expected = [replicates(sample, "roc_auc", 130) for sample in samples]
+    monkeypatch.setattr(bootstrap, "COMPILED_FROM", 0)
+    monkeypatch.setattr("auditkit.threads.cpu_count", lambda: 4)
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    statistics = [
+        (get("roc_auc").statistic(sample), units)
+        for sample, (_, units) in zip(samples, units_of(samples), strict=True)
+    ]
+    assert bootstrap._at_once(statistics, 130) == {2: 2, 3: 1, 4: 4}[n_models]
+    np.testing.assert_allclose(bootstrap.replicates(statistics, 130, 3), expected, rtol=1e-12)
 
 
 def test_memory_does_not_grow_with_the_resamples():
