@@ -67,7 +67,8 @@ def finite_numbers(values: Any, what: str) -> Array:
     series = column(values, what)
     if series.dtype.kind in "cmM":
         raise InputError(f"The {what} have type {series.dtype}. Convert them to plain numbers.")
-    return np.ascontiguousarray(as_floats(complete(series, what), what))
+    # NumPy rounds sums differently over an array that is not aligned, as in a mapped file.
+    return np.require(as_floats(complete(series, what), what), requirements=["C", "A"])
 
 
 def amounts(values: Any, what: str, *, whole: bool) -> Array | None:

@@ -193,3 +193,13 @@ def test_the_callers_arrays_are_only_read(metric, method):
         np.testing.assert_array_equal(array, copy)
         array.flags.writeable = False
     assert compared() == first
+
+
+def test_weights_give_the_same_digits_wherever_they_lie_in_memory():
+    rng = np.random.default_rng(18)
+    y, scores, weights = rng.integers(0, 2, 30_000), rng.random(30_000), rng.random(30_000)
+    unaligned = np.frombuffer(b"\0" + weights.tobytes(), offset=1)
+    first, second = (
+        ak.estimate(y, scores, metric="brier", sample_weight=each) for each in (weights, unaligned)
+    )
+    assert first == second
