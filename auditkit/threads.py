@@ -21,7 +21,7 @@ _share: ContextVar[int | None] = ContextVar("share", default=None)
 def available_threads() -> int:
     """The cores of this process, within the limits of its container, environment and workers."""
     if (share := _share.get()) is not None:
-        return share  # It was cut from this figure, which takes reading the container's files.
+        return share  # A worker's share is within the limits below, which are slow to read.
     settings = (os.environ.get(name, "").partition(",")[0].strip() for name in _VARIABLES)
     limits = [int(text) for text in settings if text.isdecimal() and int(text)]
     if get_active_backend()[0].nesting_level:

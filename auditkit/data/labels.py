@@ -143,7 +143,7 @@ def _spelling(label: object) -> str:
 
 
 def distinct_labels(series: pd.Series) -> list[Any]:
-    """Each label once. The usual two, such as 0 and 1, are found without hashing every row."""
+    """Each label once, as first seen. Booleans, or two consecutive integers, need no hashing."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biu" and len(series):
         values = series.to_numpy()
         least, greatest = values.min().item(), values.max().item()

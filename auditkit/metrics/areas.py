@@ -55,12 +55,12 @@ class RocArea(_Area):
     def _totals(self) -> tuple[Array, Array, Array]:
         if self.sweep.has_ties or not are_ones(self.mass):
             return super()._totals
-        # The ranks of the positives give the area with no running totals (Mann and Whitney, 1947).
-        ranks = np.flatnonzero(self.sweep.positive)
-        positives, negatives = len(ranks), len(self.mass) - len(ranks)
-        misordered = ranks.sum() - positives * (positives - 1) // 2
-        area, *masses = np.array([positives * negatives - misordered, positives, negatives], float)
-        return area, *masses
+        # Counting the rows above each positive needs no running totals (Mann and Whitney, 1947).
+        above = np.flatnonzero(self.sweep.positive)
+        positives, negatives = len(above), len(self.mass) - len(above)
+        misordered = above.sum() - positives * (positives - 1) // 2
+        area, *counts = np.array([positives * negatives - misordered, positives, negatives], float)
+        return area, *counts
 
     def influence(self) -> Pieces:
         # Each row's placement among the other class (DeLong, DeLong and Clarke-Pearson, 1988).

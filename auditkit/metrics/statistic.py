@@ -66,7 +66,7 @@ class Statistic(ABC):
 
     @property
     def untried(self) -> Array | Derived:
-        """The rest of its mass."""
+        """The rest of its mass, which may be a mask too."""
         if self.trials is not None and self.trials.dtype == bool and are_ones(self.mass):
             return ~self.trials
         return Derived(np.subtract, (self.mass, self.tried))

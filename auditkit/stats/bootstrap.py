@@ -23,7 +23,7 @@ _BLOCK = 1 << 17  # Weights held at once. They fit the processor's cache.
 def replicates(
     statistics: Sequence[tuple[Statistic, Units]], n_resamples: int, seed: int
 ) -> list[Array]:
-    """Each statistic in each resample, and NaN where it is undefined. They share their units."""
+    """Each statistic in each resample, and NaN where it is undefined. All units have one `keys`."""
     _, shared = statistics[0]
     assert all(units.keys is shared.keys for _, units in statistics)
     keys, salts = unit_keys(shared.keys, seed), resample_salts(n_resamples, seed)
@@ -39,7 +39,8 @@ def replicates(
 def _at_once(statistics: Sequence[tuple[Statistic, Units]], n_resamples: int) -> int:
     """How many statistics to resample at the same time, so that no thread waits between them.
 
-    Only compiled sweeps do, as they hold few bytes a row, and only as many as leave no thread idle.
+    The number divides both the statistics and the threads, so none is left idle. It is 1 unless all
+    are compiled sweeps: other statistics hold many bytes a row, or call a user's function.
     """
     are_sweeps = all(
         isinstance(each, Swept) and _is_compiled(each, units.copies, len(each.mass) * n_resamples)

@@ -14,7 +14,7 @@ from auditkit.data.sample import Array
 from auditkit.stats.draws import MULTIPLIERS, POISSON_STEPS
 
 _FIRST, _SECOND = MULTIPLIERS
-# Over the resamples of a block, 74% of rows are drawn at most five times, and 96% at most six.
+# Over 512 resamples, 74% of rows are drawn at most five times, and 96% at most six.
 # `_times` needs an odd number of steps in each part.
 _COMMON_STEPS, _RARE_STEPS = POISSON_STEPS[:5], POISSON_STEPS[5:]
 
@@ -62,7 +62,7 @@ def _add_and_hash(
     """Add the hashed row's drawn weight to each resample's total, and hash the next in its place.
 
     Neither job waits for the other, so the processor multiplies while it compares.
-    No hash exceeds `top`, so the steps above it need no test. The result is the next row's.
+    No hash exceeds `top`, so the steps above it need no test. Returns the next row's `top`.
     """
     next_top = np.int32(0)
     for at in range(len(salts)):

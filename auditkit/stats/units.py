@@ -74,7 +74,7 @@ class Units:
         return are_ones(self.copies)
 
     def holding(self, mass: Array | Derived) -> Array:
-        """Whether each unit holds any of this mass."""
+        """Whether each unit holds any of this mass. A mask may be shared, so do not write to it."""
         if self.are_rows:
             return mass[:] if _is_mask(mass) else mapped(lambda some: some > 0, mass)
         held = np.zeros(len(self.keys), dtype=bool)
