@@ -100,7 +100,7 @@ class Sample:
 
     def has_mass_in(self, chosen: Array) -> bool:
         """Whether any row of this mask weighs anything."""
-        return bool((chosen & (self.mass > 0)).any())
+        return bool((chosen & above_zero(self.mass)).any())
 
     def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
@@ -124,9 +124,17 @@ def ones(size: int) -> Array:
     return np.ndarray(size, float, _ONE, strides=(0,))
 
 
+def is_broadcast(values: Array) -> bool:
+    """Whether one value in memory stands for all, as in `ones`. NumPy is slow over such arrays."""
+    return bool(values.size) and values.strides == (0,)
+
+
 def are_ones(values: Array) -> bool:
-    """Whether every value is 1. Those of `ones` need not all be read."""
-    return bool(((values[:1] if values.strides == (0,) else values) == 1).all())
+    return bool(values[0] == 1 if is_broadcast(values) else (values == 1).all())
+
+
+def above_zero(values: Array) -> Array:
+    return np.full(len(values), values[0] > 0) if is_broadcast(values) else values > 0
 
 
 def in_unit_range(scores: Array) -> bool:

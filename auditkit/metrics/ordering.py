@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from auditkit.data.blocks import Derived, blocks, mapped
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, is_broadcast
 from auditkit.data.sorting import sort_in_place
 
 
@@ -63,17 +63,18 @@ def _sorted(values: Array, sign: float) -> tuple[Array, Array]:
     """
     size = len(values)
     dtype = np.int32 if size < 2**31 else np.int64  # Narrow, as a sample keeps its order.
-    if size and values.strides == (0,):  # One value for all, as from a constant baseline.
+    if is_broadcast(values):  # As from a constant baseline.
         return np.arange(size, dtype=dtype), np.append(np.zeros(size - 1, dtype=bool), True)
     last_bits = (1 << size.bit_length()) - 1
     keys, is_exact = _keys(values, sign, last_bits)
     sort_in_place(keys)
+    order: Array = keys.astype(dtype)  # The positions fit, so only bits of the values are lost.
+    order &= last_bits
+    keys &= ~last_bits
     # Only neighbours whose remaining bits agree can be tied, or out of order.
     is_end = np.ones(size, dtype=bool)
-    is_end[:-1] = mapped(lambda key, after: (key ^ after) & ~last_bits != 0, keys[:-1], keys[1:])
-    order: Array = keys.astype(dtype)  # The positions fit, so only bits of the values are lost.
+    np.not_equal(keys[:-1], keys[1:], out=is_end[:-1])
     del keys
-    order &= last_bits
     if not is_exact:
         for runs in _whole_runs(is_end):
             _mend(values, sign, order[runs], is_end[runs])
@@ -85,12 +86,16 @@ def _keys(values: Array, sign: float, last_bits: int) -> tuple[Array, bool]:
 
     They are exact if the values are floats that leave those bits empty, as single precision does.
     """
-    keys, is_exact = np.empty(len(values), dtype=np.int64), values.dtype in (np.float32, np.float64)
-    for block in blocks(len(values)):
-        bits = (np.multiply(values[block], sign, dtype=float) + 0.0).view(np.int64)  # No -0.0.
-        is_exact = is_exact and not (bits & last_bits).any()
-        bits ^= (bits >> 63) & np.iinfo(np.int64).max  # The bits of negative floats count downward.
-        keys[block] = bits & ~last_bits | np.arange(block.start, block.stop)
+    # Whole arrays where a step needs no new one: threads pass the interpreter's lock at each step.
+    keys = np.multiply(values, sign, dtype=float)
+    keys = np.add(keys, 0.0, out=keys).view(np.int64)  # No -0.0.
+    is_exact = values.dtype in (np.float32, np.float64)
+    is_exact = is_exact and not np.bitwise_or.reduce(keys) & last_bits
+    keys &= ~last_bits
+    for block in blocks(len(keys)):
+        # The bits of negative floats count downward.
+        flips = (keys[block] >> 63) & (np.iinfo(np.int64).max & ~last_bits)
+        keys[block] ^= flips | np.arange(block.start, block.stop)
     return keys, is_exact
 
 

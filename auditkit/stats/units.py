@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from auditkit.data.blocks import Derived, Pieces, blocks, dot, gathered, mapped, summed
-from auditkit.data.sample import Array, Sample, are_ones, ones
+from auditkit.data.sample import Array, Sample, above_zero, are_ones, is_broadcast, ones
 from auditkit.data.sorting import as_slice, is_rising, numbered
 
 # For each sample that has codes, the units of its rows and their codes.
@@ -40,7 +40,7 @@ class Units:
         """Sum the rows' values within each unit."""
         if self.are_rows:
             return values
-        if values.size and values.strides == (0,):  # One value for all, as without weights.
+        if is_broadcast(values):  # As without weights.
             return self._sizes if values[0] == 1 else np.asarray(self._sizes * values[0])
         return np.bincount(self.of_row, values, len(self.keys))
 
@@ -76,7 +76,7 @@ class Units:
     def holding(self, mass: Array | Derived) -> Array:
         """Whether each unit holds any of this mass. A mask may be shared, so do not write to it."""
         if self.are_rows:
-            return mass[:] if _is_mask(mass) else mapped(lambda some: some > 0, mass)
+            return mass[:] if _is_mask(mass) else mapped(above_zero, mass)
         held = np.zeros(len(self.keys), dtype=bool)
         for block in blocks(len(mass)):
             held[self.of_row[block][mass[block] > 0]] = True

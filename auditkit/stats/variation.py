@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.blocks import Pieces, blocks, dot, gathered, length, summed
-from auditkit.data.sample import Array, Sample, ones
+from auditkit.data.sample import Array, Sample, above_zero, ones
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Totals
@@ -183,7 +183,7 @@ def _allowing_for_size(measurement: Measurement) -> Measurement:
     """Widen for few entities, as the cluster jackknife does, or withhold the interval."""
     units = measurement.units
     masses = units.total(measurement.statistic.mass)
-    count, clustered = units.count_where(masses > 0), units.kind == "entities"
+    count, clustered = units.count_where(above_zero(masses)), units.kind == "entities"
     scale, degrees, note = 1.0, measurement.degrees, None
     if count < 2 + clustered or degrees < 1:
         scale, note = np.nan, f"There are too few {units.kind} for an interval."
