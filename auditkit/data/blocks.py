@@ -15,6 +15,7 @@ import numpy as np
 from auditkit.data.sample import Array, Sample
 
 ROWS = 2**14
+_LEAST_SQUARE = 1e-290
 # Values for some rows at a time, in any order. No row comes twice, and one that never comes has 0.
 # They can be read only once.
 Pieces = Iterable[tuple[Array | slice, Array]]
@@ -94,7 +95,12 @@ def weighted_mean(values: Array, mass: Array) -> float:
 
 
 def length(vector: Array) -> float:
-    return math.sqrt(dot(vector, vector))
+    """The Euclidean length, also where the squares of the values would overflow or vanish."""
+    if not _LEAST_SQUARE < (square := dot(vector, vector)) < math.inf:
+        greatest = float(np.abs(vector).max(initial=0))
+        if 0 < greatest < math.inf:
+            return greatest * length(vector / greatest)
+    return math.sqrt(square)
 
 
 def _whole(columns: Iterable[Column]) -> list[Array | Sample]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from auditkit.data.blocks import dot, length, summed
+from auditkit.data.blocks import dot, in_pieces, length
 from auditkit.data.sample import Array
 from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
@@ -35,8 +35,8 @@ class Contrast:
     def error(self) -> float:
         if self.apart:
             return float(np.hypot(self.baseline.error, self.other.error))
-        both = self.baseline.deviations, self.other.deviations
-        error = float(np.sqrt(summed(lambda first, second: length(second - first) ** 2, *both)))
+        pieces = in_pieces(np.subtract, self.other.deviations, self.baseline.deviations)
+        error = length(np.array([length(piece) for _, piece in pieces]))
         return 0.0 if error < 1e-12 * max(abs(self.baseline.value), self.baseline.error) else error
 
     @property
