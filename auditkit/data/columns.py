@@ -33,6 +33,15 @@ def is_plain(column: pd.Series) -> bool:
     return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
 
 
+def in_native_order(column: pd.Series) -> pd.Series:
+    """With this machine's byte order, which pandas needs. FITS and netCDF have the other."""
+    return column.astype(column.dtype.newbyteorder()) if is_byte_swapped(column.dtype) else column
+
+
+def is_byte_swapped(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative
+
+
 def numbers(column: pd.Series, *, copy: bool = True) -> Array:
     """A numeric column as floats, times as seconds, and missing values as NaN."""
     if isinstance(column.dtype, pd.PeriodDtype):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.blocks import mapped
-from auditkit.data.columns import cluster_codes
+from auditkit.data.columns import cluster_codes, in_native_order
 from auditkit.data.sample import Array
 from auditkit.errors import InputError
 
@@ -51,7 +51,7 @@ def _has_length(values: Any) -> bool:
 def column(values: Any, what: str) -> pd.Series:
     """One value per row, from a list, an array, a Series or a table of one column."""
     if isinstance(values, pd.Series):
-        return values
+        return in_native_order(values)
     if values is None:
         raise InputError(f"There are no {what}. Pass one per row.")
     if isinstance(values, list | tuple) and np.ndim(values[0]) == 0:
@@ -59,7 +59,7 @@ def column(values: Any, what: str) -> pd.Series:
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.size != len(array):
         raise InputError(f"The {what} have shape {array.shape}. Pass one value per row.")
-    return pd.Series(array.ravel(), copy=False).infer_objects()
+    return in_native_order(pd.Series(array.ravel(), copy=False).infer_objects())
 
 
 def finite_numbers(values: Any, what: str) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditkit.data.columns import in_native_order
 from auditkit.errors import InputError
 
 
@@ -36,10 +37,10 @@ def with_target(frame: pd.DataFrame, y: Any, target: str, name: str) -> pd.DataF
         y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
         if y.ndim != 1:
             raise InputError(f"The y of {name} has shape {y.shape}. Pass one label per row.")
-        y = pd.Series(y).infer_objects().array
+        y = pd.Series(y).infer_objects()
     if len(y) != len(frame):
         raise InputError(
             f"{name} has {len(frame):,} rows but {len(y):,} labels. "
             "Pass one label per row, in the same order."
         )
-    return frame.assign(**{target: y.array if isinstance(y, pd.Series) else y})
+    return frame.assign(**{target: in_native_order(y).array if isinstance(y, pd.Series) else y})
