@@ -12,6 +12,8 @@ Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression", "ranking", "density"]
 Uses = Literal["scores", "probabilities", "predictions"]
 _ONE = np.ones(1).tobytes()
+# A metric may multiply four sums of weights, and a float ends near 2**1024.
+_MOST_WEIGHT_EXPONENT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,10 @@ class Sample:
         """Whether any row of this mask weighs anything."""
         return bool((chosen & above_zero(self.mass)).any())
 
+    def with_moderate_weights(self) -> Self:
+        weights = None if self.weights is None else moderated(self.weights)
+        return self if weights is self.weights else replace(self, weights=weights)
+
     def take(self, selection: Array | slice) -> Self:
         """The rows at these positions, or where this mask is true, keeping their identities."""
         if isinstance(selection, np.ndarray) and selection.dtype == bool:
@@ -117,6 +123,12 @@ class Sample:
         elif self.rows is None:
             taken["rows"] = self.identities[selection]
         return replace(self, **taken)
+
+
+def moderated(weights: Array) -> Array:
+    """The same array, or one scaled to about 1 if products of these could overflow or vanish."""
+    _, exponent = np.frexp(weights.max(initial=0))
+    return weights if abs(exponent) <= _MOST_WEIGHT_EXPONENT else np.ldexp(weights, -exponent)
 
 
 def ones(size: int) -> Array:

@@ -73,6 +73,7 @@ class Metric:
         _require_rows(sample)
         if self.is_built_in:
             require_output(self.name, self.uses, sample)
+            sample = sample.with_moderate_weights()
         if sample.strata is not None:
             # Strata are too small to cut by fold, but a budget of k rows is each fold's own.
             folds = sample.folds if "@" in self.name else None

@@ -81,11 +81,12 @@ def test_row_order_changes_nothing(name, task):
 def test_rescaling_weights_changes_nothing(name, task):
     metric, sample = case(name, task)
     weights = np.random.default_rng(1).random(N)
-    small, large = (
+    usual, *others = (
         measure(replace(sample, weights=weights * scale), metric, n_resamples=50)
-        for scale in (1e-4, 1e5)
+        for scale in (1e-4, 1e5, 1e-200, 1e-59, 1e59, 1e200)
     )
-    assert (small.value, small.low, small.high) == numbers(large)
+    for found in others:
+        assert (found.value, found.low, found.high) == numbers(usual)
 
 
 @every_case
