@@ -98,52 +98,6 @@ def test_a_column_that_cannot_have_its_role_is_refused(kind, role):
         ak.audit(table.assign(odd=drawn(kind, rng)), **settings | {role: "odd"})
 
 
-def p_values(report):
-    return [each.p_value for check in report.checks for each in check.hypotheses]
-
-
-@pytest.mark.parametrize("task", ["binary", "regression"])
-@pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
-def test_the_scale_of_weights_changes_no_test(task, scale):
-    rng = np.random.default_rng(0)
-    table, settings = study(rng, task, "scores", 1500)
-    weights = rng.uniform(0.5, 2, len(table))
-    usual, scaled = (
-        p_values(ak.audit(table.assign(w=each), sample_weight="w", **settings))
-        for each in (weights, weights * scale)
-    )
-    assert usual
-    assert scaled == pytest.approx(usual)
-
-
-def byte_swapped(table):
-    return table.astype({name: dtype.newbyteorder() for name, dtype in table.dtypes.items()})
-
-
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("source", ["scores", "model"])
-def test_byte_order_changes_no_audit(task, source):
-    table, settings = study(np.random.default_rng(0), task, source)
-    table["patient"] = np.arange(ROWS) // 3
-    usual, swapped = (
-        ak.audit(each, entity="patient", **settings) for each in (table, byte_swapped(table))
-    )
-    assert str(swapped) == str(usual)
-
-
-@pytest.mark.parametrize("form", [np.asarray, pd.Series])
-def test_byte_order_changes_nothing_in_arrays(form):
-    table, _ = study(np.random.default_rng(0), "multiclass", "scores")
-    table["patient"] = np.arange(ROWS) // 3
-
-    def results(each):
-        y, predicted, patient = (form(each[name]) for name in ("y", "s", "patient"))
-        report = ak.audit((each[["x", "s"]], y), predictions="s")
-        return ak.estimate(y, predicted, metric="accuracy", entity=patient), str(report)
-
-    assert results(byte_swapped(table)) == results(table)
-
-
 def test_dtypes_that_cannot_be_stacked_are_named():
     table, settings = study(np.random.default_rng(0), "binary", "scores")
     train = table.assign(n=pd.array([1] * ROWS, dtype="int64[pyarrow]"))

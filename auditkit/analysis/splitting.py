@@ -12,7 +12,7 @@ from sklearn.model_selection import BaseCrossValidator
 from auditkit.analysis.copies.chance import chance_of_equal
 from auditkit.analysis.copies.exact import equal_rows, without_keys
 from auditkit.analysis.copies.near import close_pairs, with_near_copies
-from auditkit.data.columns import cluster_codes, codes, is_numeric, numbers
+from auditkit.data.columns import cluster_codes, codes, in_native_order, is_numeric, numbers
 from auditkit.data.reading import read_tables
 from auditkit.data.roles import Roles
 from auditkit.data.sample import Array
@@ -167,7 +167,7 @@ def _column(table: pd.DataFrame, role: str, given: Any) -> pd.Series:
             f"{role} has shape {np.shape(given)}, but X has {len(table):,} rows. Pass one value "
             "for each row or, where X is a part of the data, the name of a column of X."
         )
-    return pd.Series(given).reset_index(drop=True)
+    return in_native_order(pd.Series(given)).reset_index(drop=True)
 
 
 def _classes(table: pd.DataFrame, y: Any) -> Array:

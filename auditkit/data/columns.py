@@ -35,10 +35,15 @@ def is_plain(column: pd.Series) -> bool:
 
 def in_native_order(column: pd.Series) -> pd.Series:
     """With this machine's byte order, which pandas needs. FITS and netCDF have the other."""
-    return column.astype(column.dtype.newbyteorder()) if is_byte_swapped(column.dtype) else column
+    return column.astype(column.dtype.newbyteorder()) if _is_swapped(column.dtype) else column
 
 
-def is_byte_swapped(dtype: object) -> bool:
+def all_in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
+    dtypes = {name: each.newbyteorder() for name, each in frame.dtypes.items() if _is_swapped(each)}
+    return frame.astype(dtypes) if dtypes else frame
+
+
+def _is_swapped(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and not dtype.isnative
 
 

@@ -12,7 +12,7 @@ from auditkit.data.labels import Labels
 from auditkit.data.models import Output
 from auditkit.data.models.outputs import joined
 from auditkit.data.roles import Roles
-from auditkit.data.sample import Array, Sample, Task, moderated, ones
+from auditkit.data.sample import Array, Sample, Task, ones
 from auditkit.data.sorting import as_slice, distinct
 from auditkit.evaluation.census import Census
 from auditkit.evaluation.splits import NO_ROWS, Split, merge_groups
@@ -136,7 +136,7 @@ class Rows:
     def _per_row(self) -> dict[str, Array]:
         roles, weights = self.roles, self.roles.sample_weight
         arrays = {
-            "weights": moderated(numbers(self.table[weights], copy=False)) if weights else None,
+            "weights": numbers(self.table[weights], copy=False) if weights else None,
             "counts": self.counts if roles.counts else None,
             "queries": self.queries,
             "entities": self.clusters,

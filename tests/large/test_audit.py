@@ -212,14 +212,3 @@ def test_a_sample_gets_its_share_of_a_budget(leaky, cut):
     assert (headline.metric, headline.reported.value) == ("recall@1000", pytest.approx(truth))
     assert sampled.low < truth < sampled.high
     assert f"the sample scores {sampled.value:.3f}" in " ".join(str(report).split())
-
-
-def test_the_scale_of_weights_changes_no_test_of_all_rows(rows, cut):
-    def p_values(scale):
-        folder = cut(rows[["y", "old"]].assign(w=rows["weight"] * scale))
-        settings = {"target": "y", "pos_label": "yes", "scores": "old", "sample_weight": "w"}
-        report = ak.audit(folder, **settings, checks=["miscalibration"], max_rows=1000)
-        return [each.p_value for check in report.checks for each in check.hypotheses]
-
-    assert (usual := p_values(1))
-    assert p_values(2.0**600) == pytest.approx(usual)

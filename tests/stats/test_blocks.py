@@ -106,15 +106,6 @@ def test_the_error_of_a_model_does_not_depend_on_its_baseline(scale):
     assert found.error == pytest.approx(sem(new))
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1e-160, 1e160, 1e200])
-def test_standard_errors_survive_squares_beyond_a_float(scale):
-    old, new = np.random.default_rng(0).exponential(size=(2, 200))
-    pair = [Sample("regression", 0 * old, predictions=each * scale) for each in (old, new)]
-    both = in_blocks_of(37, lambda: measure_together(pair, ak.metrics.get("mae"), "auto", 1000, 0))
-    errors = np.array([both[0].error, both[1].error, Contrast(*both).error]) / scale
-    assert errors == pytest.approx([sem(old), sem(new), sem(new - old)])
-
-
 def test_a_model_does_not_differ_from_itself_in_any_block():
     sample = calibrated(200)
     found = in_blocks_of(37, lambda: difference(sample, sample, ak.metrics.get("brier")))

@@ -56,7 +56,7 @@ def per_row(returned: Any, rows: int) -> Array:
             f"The model returned {what} for {rows:,} rows. "
             "Return one value per row, or one column per class."
         )
-    return values
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder())
 
 
 def check_order(returned: Any, given: object) -> None:

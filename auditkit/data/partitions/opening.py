@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from auditkit.data import limits
+from auditkit.data.columns import all_in_native_order
 from auditkit.data.partitions.cluster import current_client, is_dask
 from auditkit.data.partitions.table import Columns, Partitioned, Piece
 from auditkit.data.read_options import ReadOptions
@@ -158,7 +159,7 @@ def _of_dask(frame: Any, length: int, name: str, most: int, dask: Any) -> Partit
             delayed(partial)(_cut, part, rows, at) for part, at in zip(parts, starts, strict=False)
         ]
 
-    return Partitioned(name, frame._meta, length, pieces, dask)
+    return Partitioned(name, all_in_native_order(frame._meta), length, pieces, dask)
 
 
 def _of_held(source: Any, role: str, most: int, client: Any, reading: ReadOptions) -> Partitioned:
@@ -181,5 +182,5 @@ def _of_held(source: Any, role: str, most: int, client: Any, reading: ReadOption
 
 
 def _cut(frame: pd.DataFrame, rows: int, start: int) -> Iterator[pd.DataFrame]:
-    frame = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+    frame = all_in_native_order(frame).set_axis(pd.RangeIndex(start, start + len(frame)))
     return (frame.iloc[at : at + rows] for at in range(0, len(frame), rows))

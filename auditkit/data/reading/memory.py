@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from auditkit.data.columns import in_native_order, is_byte_swapped
+from auditkit.data.columns import all_in_native_order
 from auditkit.data.layouts import Layout
 from auditkit.data.limits import MOST_COLUMNS, MOST_SPARSE_CELLS
 from auditkit.data.partitions.cluster import is_dask
@@ -36,9 +36,7 @@ def as_frame(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:
     frame, layout = _converted(source, name)
     frame.columns = [str(column) for column in frame.columns]
     check_names(frame.columns, name)
-    if any(map(is_byte_swapped, frame.dtypes)):
-        frame = pd.DataFrame({key: in_native_order(frame[key]) for key in frame.columns})
-    return frame, layout
+    return all_in_native_order(frame), layout
 
 
 def _converted(source: Any, name: str) -> tuple[pd.DataFrame, Layout]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from auditkit.data.sample import Array, Sample, moderated
+from auditkit.data.sample import Array, Sample
 from auditkit.stats.merged.cells import Cells
 from auditkit.stats.merged.tally import Tally
 
@@ -31,7 +31,7 @@ def cells_of(tally: Tally, model: int, held: tuple[Sample, Array], centre: float
         table["y"].to_numpy() if like.classes else np.zeros(len(table)),
         None if like.scores is None else values,
         classes=like.classes,
-        weights=None if like.weights is None else moderated(table["mass"].to_numpy() / counts),
+        weights=None if like.weights is None else table["mass"].to_numpy() / counts,
         counts=counts,
         entities=pd.factorize(table["entity"])[0] if "entity" in table else None,
         groups=table["group"].to_numpy(),
