@@ -72,7 +72,7 @@ def _amounts(errors: Errors, rows: Array) -> Array:
     """Three lines: what these rows add to the excess error, to its variance, and to the size."""
     without_output = replace(errors.sample, scores=None, predictions=None)  # It need not be copied.
     errors = replace(errors, sample=without_output).take(rows)
-    sample, excess = errors.sample, errors.actual - errors.expected
+    sample, excess = errors.sample.with_moderate_weights(), errors.actual - errors.expected
     if not sample.classes:
         # One wild error must not decide the search.
         excess = np.minimum(excess, np.quantile(excess, 0.99))

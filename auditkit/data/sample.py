@@ -13,7 +13,7 @@ Task = Literal["binary", "multiclass", "regression", "ranking", "density"]
 Uses = Literal["scores", "probabilities", "predictions"]
 _ONE = np.ones(1).tobytes()
 # A metric may multiply four sums of weights, and a float ends near 2**1024.
-_MOST_WEIGHT_EXPONENT = 200
+_MOST_EXPONENT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +105,7 @@ class Sample:
         return bool((chosen & above_zero(self.mass)).any())
 
     def with_moderate_weights(self) -> Self:
+        """For a computation that multiplies weights, and does not depend on their scale."""
         weights = None if self.weights is None else moderated(self.weights)
         return self if weights is self.weights else replace(self, weights=weights)
 
@@ -125,10 +126,10 @@ class Sample:
         return replace(self, **taken)
 
 
-def moderated(weights: Array) -> Array:
-    """The same array, or one scaled to about 1 if products of these could overflow or vanish."""
-    _, exponent = np.frexp(weights.max(initial=0))
-    return weights if abs(exponent) <= _MOST_WEIGHT_EXPONENT else np.ldexp(weights, -exponent)
+def moderated(values: Array) -> Array:
+    """The same array or, if its products could overflow or vanish, one whose largest is near 1."""
+    _, exponent = np.frexp(max(values.max(initial=0), -values.min(initial=0)))
+    return values if abs(exponent) <= _MOST_EXPONENT else np.ldexp(values, -exponent)
 
 
 def ones(size: int) -> Array:

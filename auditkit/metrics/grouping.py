@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, moderated
 from auditkit.data.sorting import positions_by_code
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.averages import Part, average_of
@@ -41,6 +41,7 @@ def with_balanced_strata(build: Builder, sample: Sample, strata: Array) -> Stati
     table[~table[:, seen].all(axis=1)] = 0
     if seen.sum() < 2 or not table.any():
         raise UndefinedMetric("No stratum holds every class.")
+    table = moderated(table)
     independent = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     weights = np.divide(independent, table, out=np.zeros_like(table), where=table > 0)
     weights = weights[codes, sample.y] * (1 if sample.weights is None else sample.weights)

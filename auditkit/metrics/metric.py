@@ -73,7 +73,6 @@ class Metric:
         _require_rows(sample)
         if self.is_built_in:
             require_output(self.name, self.uses, sample)
-            sample = sample.with_moderate_weights()
         if sample.strata is not None:
             # Strata are too small to cut by fold, but a budget of k rows is each fold's own.
             folds = sample.folds if "@" in self.name else None
@@ -87,7 +86,7 @@ class Metric:
 
     def _defined(self, sample: Sample) -> Statistic:
         _require_rows(sample)
-        statistic = self.build(sample)
+        statistic = self.build(sample.with_moderate_weights() if self.is_built_in else sample)
         if not np.isfinite(statistic.value):
             raise UndefinedMetric(f"{self.name} has no finite value on these rows.")
         return statistic

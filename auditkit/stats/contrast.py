@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.blocks import dot, in_pieces, length
-from auditkit.data.sample import Array
+from auditkit.data.sample import Array, moderated
 from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement, binning_note
@@ -117,8 +117,10 @@ class Contrast:
 
     @cached_property
     def _correlation(self) -> float:
-        scale = 0 if self.apart else self.baseline.error * self.other.error
-        return dot(self.baseline.deviations, self.other.deviations) / scale if scale else 0.0
+        if self.apart or not (self.baseline.error and self.other.error):
+            return 0.0
+        first, second = moderated(self.baseline.deviations), moderated(self.other.deviations)
+        return dot(first, second) / (length(first) * length(second))
 
     def recovered_margins(self, alpha: float) -> Limits:
         """Combine the two sides' own intervals (Newcombe, 1998; Zou and Donner, 2008)."""
@@ -127,7 +129,10 @@ class Contrast:
         second_low, second_high = np.subtract(second.limits(alpha), second.value)
 
         def combined(a: float, b: float) -> float:
-            return float(np.sqrt(max(a**2 + b**2 - 2 * self._correlation * abs(a * b), 0)))
+            _, exponent = np.frexp(max(abs(a), abs(b)))  # Their own squares may not fit a float.
+            a, b = np.ldexp([a, b], -exponent)
+            square = a**2 + b**2 - 2 * self._correlation * abs(a * b)
+            return float(np.ldexp(np.sqrt(max(square, 0)), exponent))
 
         return combined(second_low, first_high), combined(second_high, first_low)
 

@@ -57,7 +57,7 @@ def miscalibration(
     Recalibrate on rows that the model was not fitted on. Class weights and resampling both bias
     probabilities, so recalibrate after them.
     """
-    sample = evaluation.out_of_fold
+    sample = evaluation.out_of_fold.with_moderate_weights()
     advisory = not rests_on_probabilities(evaluation)
     for signal in (_slope(sample, least_slope), _level(sample, level_error)):
         yield replace(signal, advice=_ADVICE, advisory=advisory, symptom_of=("overfitting",))
