@@ -27,7 +27,7 @@ def audit_of_predictions(table):
 
 
 def audit_of_a_pair(table):
-    return ak.audit((table[["x"]].to_numpy(), table["y"].to_numpy()), model=LogisticRegression())
+    return ak.audit((table["x"].to_frame(), table["y"].to_numpy()), model=LogisticRegression())
 
 
 def estimate(table):
@@ -35,7 +35,7 @@ def estimate(table):
 
 
 def splits(table):
-    folds = ak.LeakFreeSplit(columns=[]).split(table[["x"]], table["y"], table["patient"])
+    folds = ak.LeakFreeSplit(columns=[]).split(table["x"], table["y"], table["patient"])
     return [test.tolist() for _, test in folds]
 
 
