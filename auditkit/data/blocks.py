@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from auditkit.data.sample import Array, Sample
+from auditkit.data.sample import Array, Sample, extreme_exponent
 
 ROWS = 2**14
-_LEAST_SQUARE = 1e-290
 # Values for some rows at a time, in any order. No row comes twice, and one that never comes has 0.
 # They can be read only once.
 Pieces = Iterable[tuple[Array | slice, Array]]
@@ -96,11 +95,9 @@ def weighted_mean(values: Array, mass: Array) -> float:
 
 def length(vector: Array) -> float:
     """The Euclidean length, also where the squares of the values would overflow or vanish."""
-    if not _LEAST_SQUARE < (square := dot(vector, vector)) < math.inf:
-        greatest = float(np.abs(vector).max(initial=0))
-        if 0 < greatest < math.inf:
-            return greatest * length(vector / greatest)
-    return math.sqrt(square)
+    if exponent := extreme_exponent(vector):
+        return float(np.ldexp(length(np.ldexp(vector, -exponent)), exponent))
+    return math.sqrt(dot(vector, vector))
 
 
 def _whole(columns: Iterable[Column]) -> list[Array | Sample]:

@@ -126,10 +126,16 @@ class Sample:
         return replace(self, **taken)
 
 
-def moderated(values: Array) -> Array:
-    """The same array or, if its products could overflow or vanish, one whose largest is near 1."""
+def extreme_exponent(values: Array) -> int:
+    """The power of two of the largest, if products of these could overflow or vanish; else 0."""
     _, exponent = np.frexp(max(values.max(initial=0), -values.min(initial=0)))
-    return values if abs(exponent) <= _MOST_EXPONENT else np.ldexp(values, -exponent)
+    return int(exponent) if abs(exponent) > _MOST_EXPONENT else 0
+
+
+def moderated(values: Array) -> Array:
+    """The same array or, if it is extreme, one whose largest is near 1."""
+    exponent = extreme_exponent(values)
+    return np.ldexp(values, -exponent) if exponent else values
 
 
 def ones(size: int) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditkit.data.blocks import dot, in_pieces, length
-from auditkit.data.sample import Array, moderated
+from auditkit.data.sample import Array, extreme_exponent, moderated
 from auditkit.errors import sentences
 from auditkit.stats.intervals import Limits, critical_value, two_sided_p
 from auditkit.stats.measurement import Measurement, binning_note
@@ -129,7 +129,7 @@ class Contrast:
         second_low, second_high = np.subtract(second.limits(alpha), second.value)
 
         def combined(a: float, b: float) -> float:
-            _, exponent = np.frexp(max(abs(a), abs(b)))  # Their own squares may not fit a float.
+            exponent = extreme_exponent(np.array([a, b]))
             a, b = np.ldexp([a, b], -exponent)
             square = a**2 + b**2 - 2 * self._correlation * abs(a * b)
             return float(np.ldexp(np.sqrt(max(square, 0)), exponent))

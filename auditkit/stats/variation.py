@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditkit.data.blocks import Pieces, blocks, dot, gathered, length, summed
-from auditkit.data.sample import Array, Sample, above_zero, ones
+from auditkit.data.sample import Array, Sample, above_zero, moderated, ones
 from auditkit.errors import UndefinedMetric, sentences
 from auditkit.metrics.registry import Metric
 from auditkit.metrics.statistic import Totals
@@ -145,10 +145,8 @@ def _in_plane(vectors: Sequence[Array], is_skewed: bool) -> list[tuple[float, fl
 
 def _direction(vector: Array) -> Array:
     """The vector at length 1, however tiny or huge it is, or zeros if it points nowhere."""
-    if not 0 < (greatest := np.abs(vector).max()) < np.inf:
-        return np.zeros(len(vector))
-    scaled: Array = vector / greatest
-    return scaled / length(scaled)
+    scaled = moderated(vector)
+    return scaled / size if 0 < (size := length(scaled)) < np.inf else np.zeros(len(vector))
 
 
 def _moments(deviations: Array, copies: Array, is_skewed: bool) -> tuple[float, float]:
